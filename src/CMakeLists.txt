@@ -1,0 +1,2 @@
+# The core library's layers. Each depends only on those above it.
+add_subdirectory(base)

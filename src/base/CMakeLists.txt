@@ -1,0 +1,1 @@
+tp_layer(base fmt::fmt)

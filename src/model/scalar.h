@@ -1,0 +1,51 @@
+// The scalar operations that elementwise nodes and epilogues are made of.
+#pragma once
+
+#include <cstdint>
+
+namespace tensorpass {
+
+// Operands have one type, which the result has too, unless a comment says otherwise.
+enum class ScalarOp : uint8_t {
+  // Float or Int.
+  Add,
+  Subtract,
+  Multiply,
+  Divide,  // Int: rounds toward zero, and a zero divisor gives 0
+  Min,
+  Max,
+  Negate,
+  Abs,
+  // Int.
+  FloorDivide,  // a zero divisor gives 0
+  // Float.
+  Power,  // as C's powf, negative bases included
+  Exp,
+  Log,
+  Sqrt,
+  Sin,
+  Cos,
+  Atan,
+  Tanh,
+  Sigmoid,
+  Erf,
+  Floor,
+  Round,        // to nearest even
+  RoundToHalf,  // to the nearest fp16 value
+  IsNan,        // gives Bool
+  // Any type; give Bool.
+  Less,
+  LessOrEqual,
+  Equal,
+  // Bool.
+  And,
+  Or,
+  Not,
+  // (Bool, a, b): a where the condition holds, else b. The other value has no effect, even if it is NaN.
+  Select,
+  // From any other type. ToInt rounds toward zero.
+  ToFloat,
+  ToInt,
+};
+
+}  // namespace tensorpass

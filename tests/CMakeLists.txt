@@ -1,0 +1,14 @@
+find_package(GTest CONFIG REQUIRED)
+
+# tp_test(FOLDER [DEPENDENCY...]): the GoogleTest program FOLDER_test, from every source in tests/FOLDER.
+function(tp_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
+  add_executable(${folder}_test ${sources})
+  target_include_directories(${folder}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${folder}_test PRIVATE GTest::gtest_main ${ARGN})
+  tp_warnings(${folder}_test)
+  if(NOT MSVC)
+    target_compile_options(${folder}_test PRIVATE -O0)  # test bodies take longer to optimise than to run
+  endif()
+  add_test(NAME ${folder} COMMAND ${folder}_test)
+endfunction()
