@@ -1,0 +1,15 @@
+// The exception for faults that the user can mend by changing a file or an argument.
+#pragma once
+
+#include <stdexcept>
+
+namespace kit {
+
+// A missing, malformed or unsuitable file or argument; programs exit with status 2. Other failures, such as a full
+// disk, are plain std::runtime_error. The first line names the file and the cause; further lines give the remedy.
+class InputError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace kit

@@ -1,0 +1,41 @@
+// Whole-file reads and atomic writes. Every path in the kit is UTF-8.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kit/files/error.h"
+
+namespace kit {
+
+using Bytes = std::vector<std::byte>;
+
+Bytes read_file(const std::string& path);
+
+// Replaces the file at once, or leaves it as it was. Missing folders are made.
+void write_file(const std::string& path, std::span<const std::byte> bytes);
+
+// ".png" for "a/B.PNG"; empty if there is none.
+std::string lowercase_extension(std::string_view path);
+
+// A temporary name beside `destination`, with the same extension. What is written there takes the destination's place
+// on commit(), and is deleted otherwise.
+class PendingFile {
+ public:
+  explicit PendingFile(std::string destination);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  const std::string& path() const { return path_; }
+  void commit();
+
+ private:
+  std::string destination_;
+  std::string path_;
+};
+
+}  // namespace kit

@@ -1,0 +1,63 @@
+// Video files, through the ffmpeg and ffprobe programs on PATH.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "kit/files/image.h"
+
+namespace kit {
+
+struct FrameRate {
+  uint32_t frames = 30;
+  uint32_t seconds = 1;
+};
+
+struct VideoInfo {
+  uint32_t width = 0;  // as shown, after any rotation
+  uint32_t height = 0;
+  SampleType type = SampleType::U8;  // U16 if the file has more than 8 bits
+  FrameRate rate;
+  uint64_t frame_count = 0;  // an estimate for progress bars; 0 if unknown
+};
+
+// By extension, in any letter case.
+bool is_video_path(std::string_view path);
+
+// Decodes in another process, ahead of the caller.
+class VideoReader {
+ public:
+  explicit VideoReader(const std::string& path);
+  ~VideoReader();
+
+  const VideoInfo& info() const;
+
+  // The next frame as RGBA, or nothing after the last. Frames come at info().rate even if the file's rate varies.
+  std::optional<Image> read();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+struct VideoOptions {
+  FrameRate rate;
+  std::string sound_source;  // a file whose sound, if it has any, goes into the video
+};
+
+// Encodes in another process. The file appears on finish(); without that call nothing is left behind.
+class VideoWriter {
+ public:
+  VideoWriter(const std::string& path, const VideoOptions& options);
+  ~VideoWriter();
+
+  // Takes any channels and type. The first frame sets the size and the depth.
+  void write(const Image& frame);
+  void finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace kit
