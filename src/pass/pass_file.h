@@ -1,0 +1,40 @@
+// Reads a pass: a TOML pass file, or an ONNX file whose bindings are in its metadata or are inferred.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/bindings.h"
+
+namespace tensorpass {
+
+// Makes a tensor a Buffer port of the same name, whatever the pass says, so that its values go through untouched.
+struct RawTensor {
+  std::string name;  // of the tensor, or of the image that is bound to it; if empty, the first input or output
+  Extents shape;     // for an input: fixes its shape, unless this is empty
+};
+
+struct PassOverrides {
+  std::vector<RawTensor> raw_inputs, raw_outputs;
+};
+
+struct PassDescription {
+  std::string path;
+  std::shared_ptr<const OnnxModel> model;
+  Bindings bindings;
+  bool fp32 = false;                    // the pass asks for fp32 throughout
+  std::vector<std::string> fp32_nodes;  // or for these nodes of the model
+};
+
+// Fails with InvalidInput, naming the file and the line.
+PassDescription read_pass(const std::string& path, const PassOverrides& overrides = {});
+
+// lower_pass with the pass's precision marked on the nodes and its path in any error.
+Graph lower_pass(const PassDescription& pass);
+
+// A commented pass file that reads back as `pass`, given that the file will be saved at `destination`.
+std::string write_pass_file(const PassDescription& pass, const std::string& destination);
+
+}  // namespace tensorpass
