@@ -1,2 +1,3 @@
 # The core library's layers. Each depends only on those above it.
 add_subdirectory(base)
+add_subdirectory(model)

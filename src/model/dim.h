@@ -20,7 +20,7 @@ class Dim {
   static Dim symbol(int index);
 
   std::optional<int64_t> constant() const;
-  // Allocates nothing. A division by zero gives 0.
+  // Allocates nothing. A division by zero gives 0, and an overflow saturates.
   int64_t evaluate(std::span<const int64_t> symbols) const;
   // The outermost operation, for code that prints or translates the expression.
   Form form() const;
@@ -34,6 +34,8 @@ class Dim {
   friend Dim max(const Dim& a, const Dim& b);
   // True when the forms are the same. Unequal forms may still have equal values.
   friend bool operator==(const Dim& a, const Dim& b);
+  // True when a >= b can be shown for all symbols. False proves nothing.
+  friend bool known_at_least(const Dim& a, const Dim& b);
 
  private:
   struct Polynomial;
@@ -52,5 +54,11 @@ inline Dim ceil_div(const Dim& a, const Dim& b) { return floor_div(a + b - 1, b)
 using Shape = std::vector<Dim>;
 
 Dim element_count(const Shape& shape);
+// Replaces symbol i with values[i].
+Dim substitute(const Dim& dim, std::span<const Dim> values);
+std::vector<int64_t> evaluate(const Shape& shape, std::span<const int64_t> symbols);
+std::optional<std::vector<int64_t>> constant_shape(const Shape& shape);
+// As "[1, 3, 2*height, 2*width]".
+std::string to_string(const Shape& shape, std::span<const std::string> symbol_names = {});
 
 }  // namespace tensorpass

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "model/tensor.h"
+
 namespace tensorpass {
 
 // Operands have one type, which the result has too, unless a comment says otherwise.
@@ -47,5 +49,14 @@ enum class ScalarOp : uint8_t {
   ToFloat,
   ToInt,
 };
+
+int operand_count(ScalarOp op);
+// `operand` is the type of the last operand.
+Type result_type(ScalarOp op, Type operand);
+
+// The reference for every back end. A Bool is 0 or 1, and unused operands are ignored. The conversions return their
+// operand, rounded by ToInt; the caller changes its type.
+float apply(ScalarOp op, float a, float b = 0, float c = 0);
+int64_t apply(ScalarOp op, int64_t a, int64_t b = 0, int64_t c = 0);
 
 }  // namespace tensorpass

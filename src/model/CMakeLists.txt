@@ -1,0 +1,1 @@
+tp_layer(model tp_base)

@@ -1,0 +1,29 @@
+// The fp32 reference for what a graph means.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "model/graph.h"
+
+namespace tensorpass {
+
+// The symbols' values, from one shape for each input port. Each symbol must be the whole extent of some input's axis.
+// Fails with InvalidInput, naming the input, if a shape does not fit its port.
+std::vector<int64_t> bind_symbols(const Graph& graph, std::span<const std::vector<int64_t>> input_shapes);
+
+// Allocates nothing.
+bool holds(const Requirement& requirement, std::span<const int64_t> symbols);
+// Fails with InvalidInput on the first requirement that does not hold, and names sizes that would do.
+// Allocates nothing otherwise.
+void check_requirements(const Graph& graph, std::span<const int64_t> symbols);
+
+// One tensor for each port, Image and Parameter ports too. Binds the symbols and checks the requirements.
+std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs);
+// For symbols that are already bound and checked.
+std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs, std::span<const int64_t> symbols);
+
+// Any node but an Input.
+Tensor evaluate_node(const Node& node, std::span<const Tensor* const> inputs, std::span<const int64_t> symbols);
+
+}  // namespace tensorpass
