@@ -34,7 +34,7 @@ class Error : public std::runtime_error {
 
 template <typename... Arguments>
 [[noreturn]] void fail(ErrorCode code, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  throw_error(code, format, fmt::make_format_args(arguments...));
+  throw_error(code, format.get(), fmt::make_format_args(arguments...));
 }
 
 }  // namespace tensorpass
