@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Checks the format, lint and types of all code, or of the C++ files named. Needs a finished build in build/.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+sources() {
+  git ls-files --cached --others --exclude-standard -- "$@"
+}
+
+status=0
+check() {
+  echo "== $1"
+  "$@" || status=1
+}
+
+if (($#)); then
+  files=("$@")
+else
+  mapfile -t files < <(sources '*.c' '*.cpp' '*.h' '*.hpp')
+  mapfile -t typed < <(sources '*.py' ':!tests')
+  check ruff format --check --quiet
+  check ruff check --quiet
+  check mypy --python-executable "$(command -v python)" "${typed[@]}"
+fi
+check clang-format --dry-run --Werror "${files[@]}"
+
+echo "== clang-tidy"
+printf '%s\n' "${files[@]}" | sed -n '/\.c\(pp\)\?$/p' |
+  xargs --no-run-if-empty -P "$(nproc)" -n 1 clang-tidy --quiet -p build \
+    --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics || status=1
+exit $status
