@@ -1,1 +1,5 @@
-tp_layer(base fmt::fmt)
+find_path(TENSORPASS_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include REQUIRED)
+
+tp_layer(base fmt::fmt ${CMAKE_DL_LIBS})
+target_include_directories(tp_base SYSTEM PUBLIC ${TENSORPASS_VULKAN_INCLUDE_DIR})
+target_compile_definitions(tp_base PUBLIC VK_NO_PROTOTYPES)

@@ -28,8 +28,8 @@ inline uint16_t to_half(float value) {
 inline float from_half(uint16_t half) {
   const uint32_t sign = (half & 0x8000U) << 16;
   const uint32_t shifted = (half & 0x7fffU) << 13;
-  const float magnitude = shifted >= 0x0f800000U ? std::bit_cast<float>(shifted | 0x7f800000U)
-                                                 : std::bit_cast<float>(shifted) * 0x1p112F;
+  const float magnitude =
+      shifted >= 0x0f800000U ? std::bit_cast<float>(shifted | 0x7f800000U) : std::bit_cast<float>(shifted) * 0x1p112F;
   return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(magnitude));
 }
 

@@ -1,0 +1,352 @@
+/* tensorpass: runs an ONNX network as a pass inside a Vulkan frame. This header is the whole ABI.
+ *
+ * - A function that can fail returns a tp_error, which the caller destroys, or NULL on success.
+ * - Set `struct_size` to the struct's sizeof (C++ does it for you) and zero the rest: zero is every field's default.
+ * - Strings are UTF-8. Nothing that an argument points to is needed after the call, unless a comment says so.
+ * - A pass keeps its context and model alive, so objects may be destroyed in any order, but all before the VkDevice. */
+#ifndef TENSORPASS_TENSORPASS_H
+#define TENSORPASS_TENSORPASS_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <vulkan/vulkan_core.h>
+
+#if defined(_WIN32) && defined(TP_BUILDING_LIBRARY)
+#define TP_API __declspec(dllexport)
+#elif defined(_WIN32)
+#define TP_API
+#else
+#define TP_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+#define TP_STRUCT_SIZE(type) uint32_t struct_size = sizeof(type)
+extern "C" {
+#else
+#define TP_STRUCT_SIZE(type) uint32_t struct_size
+#endif
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C */
+
+/* Such as "0.1.0". */
+TP_API const char* tp_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum tp_error_code {
+  TP_ERROR_INVALID_ARGUMENT = 1, /* the call broke this header's contract */
+  TP_ERROR_INVALID_INPUT = 2,    /* a file, model or extent is missing or wrong */
+  TP_ERROR_UNSUPPORTED = 3,      /* the model is valid, but no listed back end can run it */
+  TP_ERROR_UNAVAILABLE = 4,      /* a driver, library or device feature is missing */
+  TP_ERROR_OUT_OF_MEMORY = 5,
+  TP_ERROR_DEVICE_FAULT = 6,
+  TP_ERROR_INTERNAL = 7
+} tp_error_code;
+
+typedef struct tp_error tp_error;
+
+TP_API tp_error_code tp_error_get_code(const tp_error* error);
+/* The first line names the file or node and the cause; indented lines give the remedy. Lives as long as the error. */
+TP_API const char* tp_error_get_message(const tp_error* error);
+TP_API void tp_error_destroy(tp_error* error);
+
+/* Frees a string that the library returned as `char*`. */
+TP_API void tp_string_destroy(char* string);
+
+/* ---- Before the device is made ---- */
+
+/* Back ends are given as a list in order of preference, such as "cuda,vulkan". The names are cuda, cuda-interop, vulkan
+ * and cpu. NULL, "" and "auto" mean all of them, fastest first. Nothing unlisted is tried. */
+
+typedef struct tp_requirements_desc {
+  TP_STRUCT_SIZE(tp_requirements_desc);
+  PFN_vkGetInstanceProcAddr get_instance_proc_addr;
+  VkInstance instance; /* made for Vulkan 1.2 or later */
+  VkPhysicalDevice physical_device;
+  const char* backends; /* those that passes may ask for later */
+} tp_requirements_desc;
+
+typedef struct tp_requirements tp_requirements;
+
+/* Adds to `device_info` the extensions and features that the back ends use and the device has. A feature is switched on
+ * in your own struct if the pNext chain has one for it, so the chain must be writable. Afterwards `device_info` points
+ * into `*requirements`: keep that until tp_context_create has returned. To only read what is wanted, merge into an
+ * empty VkDeviceCreateInfo. */
+TP_API tp_error* tp_requirements_merge(const tp_requirements_desc* desc, VkDeviceCreateInfo* device_info,
+                                       tp_requirements** requirements);
+TP_API void tp_requirements_destroy(tp_requirements* requirements);
+
+/* ---- Context: a borrowed device and a kernel cache. Thread-safe. ---- */
+
+typedef enum tp_log_level { TP_LOG_DEBUG = 0, TP_LOG_INFO = 1, TP_LOG_WARNING = 2 } tp_log_level;
+
+/* Callbacks run inside the library's slow calls, on the thread that made the call. */
+typedef void (*tp_log_callback)(void* user_data, tp_log_level level, const char* message);
+/* Does vkQueueSubmit(queue, 1, submit, fence) on a queue of `queue_family_index`, under whatever lock guards it. */
+typedef VkResult (*tp_submit_callback)(void* user_data, const VkSubmitInfo* submit, VkFence fence);
+
+typedef struct tp_context_desc {
+  TP_STRUCT_SIZE(tp_context_desc);
+  /* With no `device` the Vulkan fields are ignored; passes then use `cpu`, and run by tp_pass_run_on_host. */
+  PFN_vkGetInstanceProcAddr get_instance_proc_addr;
+  VkInstance instance;
+  VkPhysicalDevice physical_device;
+  VkDevice device;
+  const VkDeviceCreateInfo* device_info; /* what `device` was made with */
+  uint32_t queue_family_index;           /* of the command buffers that passes record into; needs compute */
+  VkBool32 debug_labels;                 /* VK_EXT_debug_utils is on: name each launch for RenderDoc and Nsight */
+  tp_submit_callback submit;
+  tp_log_callback log; /* optional */
+  void* user_data;     /* for the callbacks, while the context or any of its passes lives */
+  /* NULL: $TENSORPASS_CACHE_DIR, or else `tensorpass` in the user's cache folder. "": keep nothing on disk. */
+  const char* cache_directory;
+} tp_context_desc;
+
+typedef struct tp_context tp_context;
+
+TP_API tp_error* tp_context_create(const tp_context_desc* desc, tp_context** context);
+TP_API void tp_context_destroy(tp_context* context);
+/* NULL if the named back end works here, or else the reason. Slow the first time; the answer is kept. */
+TP_API tp_error* tp_context_probe(tp_context* context, const char* backend);
+
+/* ---- Model: a network and its bindings, on the CPU. Immutable. ---- */
+
+enum { TP_MAX_RANK = 8 };
+
+/* An image's shape is {height, width, 4}. */
+typedef struct tp_shape {
+  uint32_t rank;
+  int64_t extents[TP_MAX_RANK];
+} tp_shape;
+
+typedef enum tp_direction { TP_INPUT = 0, TP_OUTPUT = 1 } tp_direction;
+
+typedef enum tp_precision {
+  TP_PRECISION_DEFAULT = 0, /* what the pass file says, or else fp16 */
+  TP_PRECISION_FP16 = 1,    /* fp16 activations, fp32 accumulation */
+  TP_PRECISION_FP32 = 2
+} tp_precision;
+
+/* Makes one of the network's tensors a buffer port of the same name, with no binding applied. */
+typedef struct tp_raw_tensor {
+  TP_STRUCT_SIZE(tp_raw_tensor);
+  tp_direction direction;
+  const char* name; /* of the tensor, or of the image bound to it; NULL means the first */
+  tp_shape shape;   /* for an input: fixes its shape, unless the rank is 0 */
+} tp_raw_tensor;
+
+typedef struct tp_model_desc {
+  TP_STRUCT_SIZE(tp_model_desc);
+  const char* path; /* a pass file if it ends in .toml, or else an ONNX file */
+  /* If given, the file's contents. `path` is then optional and is not read, but still gives the format, the name in
+   * messages and the folder of the files that it refers to. */
+  const void* data;
+  size_t data_bytes;
+  const tp_raw_tensor* raw_tensors;
+  uint32_t raw_tensor_count;
+} tp_model_desc;
+
+typedef enum tp_port_kind {
+  TP_PORT_IMAGE = 0,
+  TP_PORT_BUFFER = 1,   /* a dense row-major tensor of 32-bit elements */
+  TP_PORT_PARAMETER = 2 /* a few floats, given by value each frame; inputs only */
+} tp_port_kind;
+
+typedef enum tp_element_type {
+  TP_ELEMENT_FLOAT32 = 0,
+  TP_ELEMENT_INT32 = 1,
+  TP_ELEMENT_BOOL32 = 2 /* an int32_t that is 0 or 1 */
+} tp_element_type;
+
+/* What a shader that samples the image gets. */
+typedef enum tp_content {
+  TP_CONTENT_DATA = 0,
+  TP_CONTENT_COLOR = 1, /* linear light */
+  TP_CONTENT_NORMAL = 2 /* -1 to 1 */
+} tp_content;
+
+/* Its pointers live as long as the model. */
+typedef struct tp_port {
+  TP_STRUCT_SIZE(tp_port);
+  const char* name;
+  const char* tensor; /* the first of the network's that it feeds, or the one that it comes from */
+  tp_port_kind kind;
+  tp_element_type element_type;
+  tp_shape shape;              /* -1 where an extent is not fixed */
+  tp_content content;          /* image */
+  uint32_t channel_count;      /* image: how many of R, G, B and A mean something; parameter: how many values */
+  const float* default_values; /* parameter: NULL if it has none */
+} tp_port;
+
+/* What the host gives one port. Only the fields of the port's kind are read. */
+typedef struct tp_binding {
+  TP_STRUCT_SIZE(tp_binding);
+  const char* name; /* NULL: the port with the same index as this binding */
+
+  /* Image. A 2D view of one level and layer, with sampled usage for an input and storage usage for an output. */
+  VkImageView view;
+  VkImageLayout layout; /* 0 means VK_IMAGE_LAYOUT_GENERAL, which outputs must be in */
+  VkOffset2D offset;    /* of the rectangle that is read or written */
+  VkExtent2D extent;    /* of that rectangle; for an output, of the room there is for it */
+  VkBool32 encode_srgb; /* the output is a UNORM view of an sRGB image */
+
+  /* Buffer. */
+  VkDeviceAddress address; /* a multiple of 4 */
+  tp_shape shape;          /* for an output, it must have at least as many elements as the result */
+
+  /* Parameter. */
+  const float* values;
+  uint32_t value_count;
+
+  /* For tp_pass_run_on_host, in place of `view` or `address`. An image is rows of RGBA floats, `extent` in size. */
+  void* host_data;
+} tp_binding;
+
+/* The sizes of a model's inputs. */
+typedef struct tp_sizes {
+  TP_STRUCT_SIZE(tp_sizes);
+  VkExtent2D extent;        /* of every image input that is not listed */
+  const tp_binding* inputs; /* only `name`, `extent` and `shape` are read; a buffer of fixed shape needs none */
+  uint32_t input_count;
+} tp_sizes;
+
+typedef struct tp_model tp_model;
+
+TP_API tp_error* tp_model_load(const tp_model_desc* desc, tp_model** model);
+TP_API void tp_model_destroy(tp_model* model);
+TP_API uint32_t tp_model_get_port_count(const tp_model* model, tp_direction direction);
+TP_API tp_error* tp_model_get_port(const tp_model* model, tp_direction direction, uint32_t index, tp_port* port);
+/* The shape of output `index` for inputs of these sizes. */
+TP_API tp_error* tp_model_get_output_shape(const tp_model* model, const tp_sizes* sizes, uint32_t index,
+                                           tp_shape* shape);
+
+typedef struct tp_inspect_desc {
+  TP_STRUCT_SIZE(tp_inspect_desc);
+  VkExtent2D extent;   /* of the frame; zero means the model's own size, or else 1920x1080 */
+  const char* backend; /* whose plan to show, as made for a typical device; NULL means cuda */
+  tp_precision precision;
+} tp_inspect_desc;
+
+/* What `tensorpass inspect --json` prints. Needs no device, and reports unsupported operators without failing. */
+TP_API tp_error* tp_model_inspect(const tp_model* model, const tp_inspect_desc* desc, char** json);
+/* The text of a commented pass file that loads as `model` once it is saved at `destination`. Writes nothing. */
+TP_API tp_error* tp_model_format_pass_file(const tp_model* model, const char* destination, char** text);
+
+/* ---- Pass: a model compiled for one back end, with memory for one view. ---- */
+
+typedef enum tp_pass_flags {
+  TP_PASS_TUNE = 1,          /* tp_pass_reserve times a few tilings of each kernel and keeps the best; cached on disk */
+  TP_PASS_TIME_LAUNCHES = 2, /* see tp_launch_info */
+  TP_PASS_CHECK_MEMORY = 4,  /* fill the arena with NaNs before each frame, and put guard bytes round each tensor */
+  TP_PASS_NO_WGMMA = 8,      /* on Hopper, use the kernels that other NVIDIA cards get */
+  TP_PASS_NO_COOPERATIVE_MATRIX = 16 /* on `vulkan`, use the kernels that a device without it gets */
+} tp_pass_flags;
+
+typedef struct tp_pass_desc {
+  TP_STRUCT_SIZE(tp_pass_desc);
+  uint32_t flags; /* tp_pass_flags */
+  const char* backends;
+  tp_precision precision;
+  uint32_t frames_in_flight; /* 0 means 3 */
+  /* The most that the arena may take; 0 means the device's limit. Past it the image is run in horizontal bands. */
+  uint64_t memory_budget_bytes;
+  uint32_t
+      tiling; /* for tests: each kernel takes its tiling of this index, or its last; 0 is the cost model's choice */
+} tp_pass_desc;
+
+typedef struct tp_refusal {
+  const char* backend;
+  const char* reason;
+} tp_refusal;
+
+/* Its pointers live as long as the pass. */
+typedef struct tp_pass_info {
+  TP_STRUCT_SIZE(tp_pass_info);
+  const char* backend;
+  const tp_refusal* refusals; /* of the back ends listed before it */
+  uint32_t refusal_count;
+  uint32_t split_count; /* how often a job interrupts the command buffer */
+  uint32_t band_count;  /* at the reserved sizes; 1 unless the memory budget is short */
+  uint64_t arena_bytes; /* at the reserved sizes */
+  uint64_t weight_bytes;
+} tp_pass_info;
+
+typedef struct tp_pass tp_pass;
+
+/* Slow; any thread. Takes the first listed back end that works here and can run the model. */
+TP_API tp_error* tp_pass_compile(tp_context* context, const tp_model* model, const tp_pass_desc* desc, tp_pass** pass);
+/* Only once the pass's frames have finished. */
+TP_API void tp_pass_destroy(tp_pass* pass);
+/* Slow; any thread, even while the pass records. Makes room for inputs up to these sizes. The new memory takes over at
+ * the next tp_pass_begin, and the old is freed once its frames have finished. On failure the old stays. */
+TP_API tp_error* tp_pass_reserve(tp_pass* pass, const tp_sizes* largest);
+TP_API tp_error* tp_pass_get_info(const tp_pass* pass, tp_pass_info* info);
+
+/* ---- A frame. One thread at a time for each pass, and all its frames on one queue. ---- */
+
+/* Every image and buffer port needs a binding, and so does a parameter that has no default. */
+typedef struct tp_frame {
+  TP_STRUCT_SIZE(tp_frame);
+  const tp_binding* inputs;
+  uint32_t input_count;
+  const tp_binding* outputs;
+  uint32_t output_count;
+} tp_frame;
+
+typedef struct tp_timeline_point {
+  VkSemaphore semaphore;
+  uint64_t value;
+} tp_timeline_point;
+
+typedef struct tp_job {
+  TP_STRUCT_SIZE(tp_job);
+  /* If set: submit the command buffer so that it signals `ready`, call tp_pass_launch, and call tp_pass_resume with a
+   * command buffer whose submission waits for `done` at VK_PIPELINE_STAGE_ALL_COMMANDS_BIT. */
+  VkBool32 split;
+  tp_timeline_point ready;
+  tp_timeline_point done;
+} tp_job;
+
+/* Records the pass, outside any render pass; never compiles, allocates or blocks. Call it at most once a frame: it
+ * promises that the frame `frames_in_flight` before this one has finished. An empty input records nothing, and nor
+ * does an error.
+ *
+ * Your barriers cover your images and buffers, which are read and written at the compute stage; no layout is changed.
+ * One image may be both input and output. The compute pipeline, descriptor set 0 and push constants are overwritten. */
+TP_API tp_error* tp_pass_begin(tp_pass* pass, VkCommandBuffer commands, const tp_frame* frame, tp_job* job);
+/* Enqueues the network on `cuda-interop`; on `cpu`, waits for `ready` and runs it. If it fails, `done` is signalled all
+ * the same and the job is over. */
+TP_API tp_error* tp_pass_launch(tp_pass* pass, const tp_job* job);
+/* Records what follows the split, and updates `job`. */
+TP_API tp_error* tp_pass_resume(tp_pass* pass, VkCommandBuffer commands, tp_job* job);
+/* Forgets the latest job, whose first command buffer will never be submitted. */
+TP_API tp_error* tp_pass_cancel(tp_pass* pass);
+
+/* Runs a pass of a context that has no device, on each binding's `host_data`. Blocks; needs no tp_pass_reserve. */
+TP_API tp_error* tp_pass_run_on_host(tp_pass* pass, const tp_frame* frame);
+
+/* Reads back the latest frame, which must have finished. Fails if it faulted or, with TP_PASS_CHECK_MEMORY, wrote
+ * outside a tensor. */
+TP_API tp_error* tp_pass_collect(tp_pass* pass);
+
+/* One kernel launch of the latest frame. Its strings live until the next tp_pass_begin. */
+typedef struct tp_launch_info {
+  TP_STRUCT_SIZE(tp_launch_info);
+  const char* label;   /* the name of its main node */
+  const char* summary; /* what was fused into it */
+  const char* tiling;
+  uint64_t flops;      /* of the model's own convolutions and matrix products */
+  uint64_t bytes;      /* that it must read and write */
+  double milliseconds; /* on the GPU, with TP_PASS_TIME_LAUNCHES and after tp_pass_collect; otherwise 0 */
+} tp_launch_info;
+
+TP_API uint32_t tp_pass_get_launch_count(const tp_pass* pass);
+TP_API tp_error* tp_pass_get_launch(const tp_pass* pass, uint32_t index, tp_launch_info* launch);
+
+/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

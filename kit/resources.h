@@ -1,0 +1,73 @@
+// Buffers and images on a kit::Device, and blocking copies between them and the host.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "kit/device.h"
+
+namespace kit {
+
+enum class Memory : uint8_t { Device, Upload, Download };
+
+class Buffer {
+ public:
+  Buffer() = default;
+  // Transfer and device-address usage are always added. Upload and Download memory is mapped and coherent.
+  Buffer(const Device& device, VkDeviceSize bytes, VkBufferUsageFlags usage = 0, Memory memory = Memory::Device);
+
+  VkBuffer handle() const { return buffer_.get(); }
+  VkDeviceAddress address() const { return address_; }
+  VkDeviceSize bytes() const { return bytes_; }
+  std::span<std::byte> mapped() const { return {mapped_, mapped_ != nullptr ? bytes_ : 0}; }
+
+ private:
+  std::shared_ptr<VkBuffer_T> buffer_;
+  VkDeviceAddress address_ = 0;
+  VkDeviceSize bytes_ = 0;
+  std::byte* mapped_ = nullptr;
+};
+
+struct ImageDesc {
+  VkExtent2D extent{};
+  VkFormat format = VK_FORMAT_R16G16B16A16_SFLOAT;
+  VkImageUsageFlags usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT;  // transfer is always added
+  uint32_t mip_levels = 1;
+};
+
+// A 2D image that is in VK_IMAGE_LAYOUT_GENERAL from the start, and stays there.
+class Image {
+ public:
+  Image() = default;
+  Image(const Device& device, const ImageDesc& desc);
+
+  VkImage handle() const { return image_.get(); }
+  // Of all levels; of the depth alone, for a depth format.
+  VkImageView view() const { return view_.get(); }
+  const ImageDesc& desc() const { return desc_; }
+  VkExtent2D extent() const { return desc_.extent; }
+  tp::Binding binding(const char* port = nullptr) const { return {.name = port, .view = view(), .extent = extent()}; }
+
+ private:
+  ImageDesc desc_;
+  std::shared_ptr<VkImage_T> image_;
+  Owned<VkImageView> view_;
+};
+
+// Copies of level 0, whose texels are packed tightly in the buffer. They record no barrier.
+void record_copy(const Device& device, VkCommandBuffer commands, const Buffer& from, const Image& to);
+void record_copy(const Device& device, VkCommandBuffer commands, const Image& from, const Buffer& to);
+
+// These wait for the copy, which sees all work submitted before it.
+void upload(const Device& device, const Buffer& buffer, std::span<const std::byte> bytes);
+void upload(const Device& device, const Image& image, std::span<const std::byte> texels);
+std::vector<std::byte> download(const Device& device, const Buffer& buffer);
+
+// Level 0 as rows of RGBA floats, for formats of 8-bit UNORM or sRGB (left encoded), half or float channels, and
+// D32_SFLOAT. A channel that the format lacks reads as 0, or 1 for alpha. Other formats fail with Unsupported.
+void upload_rgba(const Device& device, const Image& image, std::span<const float> rgba);
+std::vector<float> download_rgba(const Device& device, const Image& image);
+
+}  // namespace kit

@@ -1,0 +1,67 @@
+// Runs a pass on images and tensors in host memory, with or without a Vulkan device, and times it inside a frame.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kit/device.h"
+
+namespace kit {
+
+// The value of one port. An image has the shape {height, width, 4}: rows of RGBA.
+struct HostValue {
+  std::string name;  // of the port; empty means the port with the same index
+  std::vector<int64_t> shape;
+  std::vector<float> floats;  // for images, parameters and float buffers
+  std::vector<int32_t> ints;  // for integer and Boolean buffers
+};
+
+struct TimingOptions {
+  int frames = 100;
+  int warm_up_frames = 10;
+  VkFormat image_format = VK_FORMAT_R16G16B16A16_SFLOAT;
+};
+
+// All in milliseconds.
+struct Timings {
+  // For each frame, between GPU timestamps on either side of the pass, so with its bindings and any split. Frames are
+  // submitted back to back, two in flight. With no device, by the clock.
+  std::vector<double> frame;
+  // For each frame, the CPU time in tp_pass_begin and tp_pass_resume. Empty with no device.
+  std::vector<double> record;
+  // With TP_PASS_TIME_LAUNCHES, each launch's median, in the order of tp::Pass::launches.
+  std::vector<double> launches;
+  double reserve = 0;  // tp_pass_reserve, with any tuning
+  // The CPU time to record and launch a frame whose extent differs from the last; 0 if the inputs cannot shrink.
+  double resize = 0;
+};
+
+class Runner {
+ public:
+  // Compiles. `host` and `model` must outlive the runner.
+  Runner(const Host& host, const tp::Model& model, const tp::PassDesc& desc = {});
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner();
+
+  tp::Pass& pass() { return pass_; }
+
+  // Gives every output, in port order. Images travel as RGBA32F. Reserves when the sizes differ from the last run's,
+  // and fails if tp_pass_collect does.
+  std::vector<HostValue> run(std::span<const HostValue> inputs);
+  Timings time(std::span<const HostValue> inputs, const TimingOptions& options = {});
+
+ private:
+  class Frame;
+  Frame& frame_for(std::span<const HostValue> inputs, VkFormat image_format);
+
+  const Host& host_;
+  const tp::Model& model_;
+  tp::Pass pass_;
+  std::unique_ptr<Frame> frame_;
+};
+
+}  // namespace kit

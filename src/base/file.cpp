@@ -1,0 +1,94 @@
+// Reads and atomically writes whole files.
+#include "base/file.h"
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <random>
+
+#include "base/error.h"
+#include "base/path.h"
+
+namespace tensorpass {
+namespace {
+
+struct FileCloser {
+  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+};
+using File = std::unique_ptr<std::FILE, FileCloser>;
+
+File open_file(const std::string& path, bool writing) {
+#ifdef _WIN32
+  return File(_wfopen(native_path(path).c_str(), writing ? L"wb" : L"rb"));
+#else
+  return File(std::fopen(path.c_str(), writing ? "wb" : "rb"));
+#endif
+}
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+void remove_quietly(const std::string& path) {
+  std::error_code ignored;
+  std::filesystem::remove(native_path(path), ignored);
+}
+
+}  // namespace
+
+std::string read_file(const std::string& path) {
+  const File file = open_file(path, false);
+  if (!file) fail(ErrorCode::InvalidInput, "{}: cannot open the file: {}", path, last_error());
+  std::string bytes;
+  std::error_code no_size;  // a pipe has none
+  const auto size = std::filesystem::file_size(native_path(path), no_size);
+  if (!no_size) bytes.reserve(size);
+  std::array<char, 16384> block{};
+  while (std::feof(file.get()) == 0) {
+    const size_t count = std::fread(block.data(), 1, block.size(), file.get());
+    if (std::ferror(file.get()) != 0) fail(ErrorCode::InvalidInput, "{}: cannot read the file: {}", path, last_error());
+    bytes.append(block.data(), count);
+  }
+  return bytes;
+}
+
+void write_file_atomically(const std::string& path, std::string_view bytes) {
+  const std::string temporary = temporary_path_beside(path);
+  File file = open_file(temporary, true);
+  const bool written =
+      file && (bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size());
+  if (!written || std::fclose(file.release()) != 0) {
+    const std::string cause = last_error();
+    file.reset();
+    remove_quietly(temporary);
+    fail(ErrorCode::InvalidInput, "{}: cannot write the file: {}", path, cause);
+  }
+  replace_file(temporary, path);
+}
+
+std::string temporary_path_beside(const std::string& path) {
+  std::random_device random;
+  const std::filesystem::path target = native_path(path);
+  const std::string name = fmt::format(".tensorpass-{:08x}{:08x}{}", random(), random(), utf8_path(target.extension()));
+  return utf8_path(target.parent_path() / native_path(name));
+}
+
+void replace_file(const std::string& from, const std::string& to) {
+  std::error_code error;
+  std::filesystem::rename(native_path(from), native_path(to), error);
+  if (!error) return;
+  remove_quietly(from);
+  fail(ErrorCode::InvalidInput, "{}: cannot write the file: {}", to, error.message());
+}
+
+void make_directories(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(native_path(path), error);
+  if (error) fail(ErrorCode::InvalidInput, "{}: cannot make the folder: {}", path, error.message());
+}
+
+bool file_exists(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(native_path(path), ignored);
+}
+
+}  // namespace tensorpass
