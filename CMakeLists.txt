@@ -22,6 +22,7 @@ include(cmake/targets.cmake)
 find_package(fmt CONFIG REQUIRED)
 
 add_subdirectory(src)
+add_subdirectory(kit/files)
 
 if(TENSORPASS_BUILD_TESTS)
   enable_testing()

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,7 +14,12 @@ namespace kit {
 
 using Bytes = std::vector<std::byte>;
 
-Bytes read_file(const std::string& path);
+inline std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// The file's first `limit` bytes.
+Bytes read_file(const std::string& path, size_t limit = SIZE_MAX);
 
 // Replaces the file at once, or leaves it as it was. Missing folders are made.
 void write_file(const std::string& path, std::span<const std::byte> bytes);

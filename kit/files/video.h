@@ -13,11 +13,18 @@ struct FrameRate {
   uint32_t seconds = 1;
 };
 
+// The shape of one pixel on the screen.
+struct PixelAspect {
+  uint32_t width = 1;
+  uint32_t height = 1;
+};
+
 struct VideoInfo {
   uint32_t width = 0;  // as shown, after any rotation
   uint32_t height = 0;
   SampleType type = SampleType::U8;  // U16 if the file has more than 8 bits
   FrameRate rate;
+  PixelAspect pixel_aspect;
   uint64_t frame_count = 0;  // an estimate for progress bars; 0 if unknown
 };
 
@@ -43,6 +50,7 @@ class VideoReader {
 struct VideoOptions {
   FrameRate rate;
   std::string sound_source;  // a file whose sound, if it has any, goes into the video
+  PixelAspect pixel_aspect;
 };
 
 // Encodes in another process. The file appears on finish(); without that call nothing is left behind.
@@ -51,7 +59,7 @@ class VideoWriter {
   VideoWriter(const std::string& path, const VideoOptions& options);
   ~VideoWriter();
 
-  // Takes any channels and type. The first frame sets the size and the depth.
+  // Takes any channels and type. The first frame sets the size, and the depth: 8 bits for U8, else 10.
   void write(const Image& frame);
   void finish();
 

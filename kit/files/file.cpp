@@ -1,0 +1,95 @@
+// Whole-file reads and atomic writes.
+#include "kit/files/file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <random>
+
+#include "kit/files/path.h"
+
+namespace kit {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string last_system_error() { return std::generic_category().message(errno); }
+
+// Renaming onto a symbolic link would replace the link, and not the file that it names.
+fs::path follow_link(const fs::path& path) {
+  std::error_code error;
+  const fs::path target = fs::is_symlink(path, error) ? fs::weakly_canonical(path, error) : path;
+  return error ? path : target;
+}
+
+}  // namespace
+
+void throw_input_error(fmt::string_view format, fmt::format_args arguments) {
+  throw InputError(fmt::vformat(format, arguments));
+}
+
+Bytes read_file(const std::string& path, size_t limit) {
+  std::error_code error;
+  const fs::file_status status = fs::status(to_path(path), error);
+  if (fs::is_directory(status)) refuse("{}: is a folder, not a file", path);
+  if (fs::exists(status) && !fs::is_regular_file(status)) refuse("{}: is not a regular file", path);
+  const uintmax_t size = fs::file_size(to_path(path), error);
+  if (error) refuse("{}: cannot read: {}", path, error.message());
+
+  Bytes bytes(std::min<uintmax_t>(size, limit));
+  std::ifstream file(to_path(path), std::ios::binary);
+  if (!file.read(reinterpret_cast<char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()))) {
+    refuse("{}: cannot read: {}", path, last_system_error());
+  }
+  return bytes;
+}
+
+void write_file(const std::string& path, std::span<const std::byte> bytes) {
+  PendingFile pending(path);
+  std::ofstream file(to_path(pending.path()), std::ios::binary);
+  file << as_text(bytes);
+  file.close();
+  if (!file) throw std::runtime_error(fmt::format("{}: cannot write: {}", path, last_system_error()));
+  pending.commit();
+}
+
+std::string lowercase_extension(std::string_view path) {
+  std::string extension = to_utf8(to_path(path).extension());
+  for (char& letter : extension) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return extension;
+}
+
+PendingFile::PendingFile(std::string destination) : destination_(std::move(destination)) {
+  const fs::path target = follow_link(to_path(destination_));
+  std::error_code error;
+  const fs::file_status status = fs::status(target, error);
+  if (!target.has_filename() || (fs::exists(status) && !fs::is_regular_file(status))) {
+    refuse("{}: cannot write: it is a folder or a device, not a file", destination_);
+  }
+  error.clear();
+  if (target.has_parent_path()) fs::create_directories(target.parent_path(), error);
+  if (error) refuse("{}: cannot make its folder: {}", destination_, error.message());
+
+  std::random_device random;
+  const std::string name = fmt::format(".part-{:08x}{:08x}{}", random(), random(), lowercase_extension(destination_));
+  path_ = to_utf8(target.parent_path() / to_path(name));
+  if (!std::ofstream(to_path(path_))) refuse("{}: cannot write: {}", destination_, last_system_error());
+}
+
+PendingFile::~PendingFile() {
+  std::error_code ignored;
+  if (!path_.empty()) fs::remove(to_path(path_), ignored);
+}
+
+void PendingFile::commit() {
+  std::error_code error;
+  fs::rename(to_path(path_), follow_link(to_path(destination_)), error);
+  if (error) throw std::runtime_error(fmt::format("{}: cannot write: {}", destination_, error.message()));
+  path_.clear();
+}
+
+}  // namespace kit
