@@ -12,3 +12,6 @@ function(tp_test folder)
   endif()
   add_test(NAME ${folder} COMMAND ${folder}_test)
 endfunction()
+
+tp_test(files tp_files)
+target_compile_definitions(files_test PRIVATE TENSORPASS_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/files/samples")

@@ -105,7 +105,8 @@ Image decode_exr(std::span<const std::byte> bytes) {
   try {
     Imf::StdISStream stream;
     stream.str(std::string(as_text(bytes)));
-    Imf::InputFile file(stream);
+    const auto silence = [](exr_const_context_t, exr_result_t, const char*) {};  // the exception says enough
+    Imf::InputFile file(stream.fileName(), Imf::ContextInitializer().setInputStream(&stream).setErrorHandler(silence));
     const Imf::Header& header = file.header();
     const bool has_chroma = header.channels().findChannel("RY") != nullptr;
     return fit_to_display(has_chroma ? read_luminance_and_chroma(stream) : read_channels(file), header.dataWindow(),
