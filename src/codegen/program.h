@@ -10,6 +10,7 @@
 
 #include "model/graph.h"
 #include "plan/arena.h"
+#include "plan/stage.h"
 #include "plan/target.h"
 
 namespace tensorpass {
@@ -25,10 +26,6 @@ struct Kernel {
   uint32_t subgroup_size = 0;  // if not 0, the pipeline must require this size, and full subgroups
   uint32_t shared_bytes = 0;
 };
-
-// Launches are ordered by stage, and each must see the writes of all before it. Only Read touches input ports and only
-// Write touches output ports, both in GLSL; so one image may be both.
-enum class Stage : uint8_t { Read, Network, Write };
 
 // One 32-bit word of a kernel's arguments. The words follow the arena's and the constants' 64-bit addresses.
 struct Argument {
@@ -49,7 +46,7 @@ enum PortWord : uint8_t { kAddressLow, kAddressHigh, kOriginX, kOriginY, kFirstR
 struct Launch {
   int kernel = 0;  // equal kernels are shared
   Stage stage = Stage::Network;
-  Dim groups;  // workgroups, in all
+  std::array<Dim, 3> groups{1, 1, 1};
   std::vector<Argument> arguments;
 
   std::string label;    // the name of its main node
