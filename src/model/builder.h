@@ -69,6 +69,9 @@ class GraphBuilder {
 
   // Drops what always holds, and fails with the message on what never does.
   void require(Requirement requirement);
+  // `what` follows the node's name in the message.
+  void require_equal(const Dim& left, const Dim& right, const std::string& what);
+  void require_at_least(const Dim& left, const Dim& right, const std::string& what);
   const std::vector<Requirement>& requirements() const { return graph_.requirements; }
   // Whether a >= b is known to follow from the requirements so far.
   bool proves_at_least(const Dim& a, const Dim& b) const;

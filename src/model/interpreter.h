@@ -12,6 +12,8 @@ namespace tensorpass {
 // Fails with InvalidInput, naming the input, if a shape does not fit its port.
 std::vector<int64_t> bind_symbols(const Graph& graph, std::span<const std::vector<int64_t>> input_shapes);
 
+// The requirement's message, with its two values filled in.
+std::string describe(const Requirement& requirement, const std::string& left, const std::string& right);
 // Allocates nothing.
 bool holds(const Requirement& requirement, std::span<const int64_t> symbols);
 // Fails with InvalidInput on the first requirement that does not hold, and names sizes that would do.
