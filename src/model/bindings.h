@@ -16,7 +16,7 @@
 
 namespace tensorpass {
 
-class OnnxModel;
+struct Model;
 
 inline constexpr int64_t kFreeExtent = -1;
 inline constexpr int64_t kMaxParameterValues = 8;
@@ -85,13 +85,13 @@ struct OutputBinding {
   Encoding encoding;
   std::string source;  // the input image whose exposure is undone and whose chroma and alpha are carried, if any
   bool alpha = true;   // if false, alpha is 1
-  bool clamp = false;  // to the range that the transfer curve covers, before it is undone
+  bool clamp = false;  // to 0..1, before the transfer curve is undone
 };
 
 // How the frame is fitted to the network. What is not set is found from the network.
 struct Framing {
   std::optional<int64_t> multiple;  // of the network's height and width
-  std::optional<int64_t> border;    // pixels added on each side, and cropped from the outputs
+  int64_t border = 0;  // pixels added on each side and cropped again; never fewer than the network itself crops
   PadMode padding = PadMode::Edge;
   std::optional<std::array<int64_t, 2>> size;  // the height and width at which the network runs, by resampling
 };
@@ -119,7 +119,7 @@ std::vector<PortInfo> output_ports(const Bindings& bindings);
 
 // The whole pass as one graph, before the rewrites. Each symbol is by itself an extent of some input port, and every
 // other extent of an input port is a constant or a multiple of a symbol. Fails with Unsupported if the importer does.
-Graph lower_pass(const OnnxModel& model, const Bindings& bindings);
+Graph lower_pass(const Model& model, const Bindings& bindings);
 
 // The bindings alone, for a back end that runs the network by other means. The two graphs have the same symbols.
 struct SurroundingGraphs {
@@ -134,7 +134,7 @@ using Extents = std::vector<int64_t>;
 using ShapeProbe = std::function<std::optional<std::vector<Extents>>(std::span<const Extents> input_shapes)>;
 
 // `probe` is called only if the importer does not know the network's operators.
-SurroundingGraphs lower_around_network(const OnnxModel& model, const Bindings& bindings, const ShapeProbe& probe);
+SurroundingGraphs lower_around_network(const Model& model, const Bindings& bindings, const ShapeProbe& probe);
 
 // Finds a frame's symbols from the shapes of its inputs: {1, 4, height, width} for an image, and anything for a
 // Parameter. Fails with InvalidInput if the shapes disagree with each other or with the graph's requirements; allocates

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <memory>
-#include <span>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/bindings.h"
@@ -18,11 +19,12 @@ struct RawTensor {
 
 struct PassOverrides {
   std::vector<RawTensor> raw_inputs, raw_outputs;
+  std::optional<std::string_view> contents;  // the file's bytes; if given, the file is not read
 };
 
 struct PassDescription {
   std::string path;
-  std::shared_ptr<const OnnxModel> model;
+  std::shared_ptr<const Model> model;
   Bindings bindings;
   bool fp32 = false;                    // the pass asks for fp32 throughout
   std::vector<std::string> fp32_nodes;  // or for these nodes of the model

@@ -1,0 +1,121 @@
+// Lists a pass's ports, and matches a frame's inputs against them.
+#include <algorithm>
+
+#include "base/error.h"
+#include "model/bindings.h"
+#include "model/interpreter.h"
+
+namespace tensorpass {
+namespace {
+
+using InputShapes = std::span<const std::span<const int64_t>>;
+
+int channels_used(const Encoding& encoding) {
+  if (encoding.channels == "y") return 3;
+  return static_cast<int>(std::string_view("rgba").find_last_of(encoding.channels)) + 1;
+}
+
+int channels_written(const OutputBinding& binding) {
+  const Encoding& encoding = binding.encoding;
+  if (binding.alpha && !binding.source.empty()) return 4;
+  if (encoding.channels.size() == 1 && (encoding.channels != "y" || binding.source.empty())) return 1;
+  return channels_used(encoding);
+}
+
+// Dim::form would tell too, but allocates. An input's extent is a constant or a multiple of one symbol.
+bool is_symbol(const Dim& dim, size_t symbol, std::span<int64_t> scratch) {
+  const int64_t kept = std::exchange(scratch[symbol], 0);
+  const int64_t at_zero = dim.evaluate(scratch);
+  scratch[symbol] = 1;
+  const int64_t at_one = dim.evaluate(scratch);
+  scratch[symbol] = kept;
+  return at_zero == 0 && at_one == 1;
+}
+
+int64_t find_symbol(const Graph& graph, InputShapes input_shapes, size_t symbol, std::span<int64_t> scratch) {
+  for (size_t port = 0; port < graph.inputs.size(); ++port) {
+    const Shape& shape = graph[graph.inputs[port].value].shape;
+    for (size_t axis = 0; axis < std::min(shape.size(), input_shapes[port].size()); ++axis) {
+      if (is_symbol(shape[axis], symbol, scratch)) return input_shapes[port][axis];
+    }
+  }
+  return 1;
+}
+
+[[noreturn]] void refuse_input(const Graph& graph, InputShapes input_shapes, size_t index,
+                               std::span<const int64_t> symbols) {
+  const Port& port = graph.inputs[index];
+  const Shape& shape = graph[port.value].shape;
+  const std::span<const int64_t> given = input_shapes[index];
+  if (port.kind != PortKind::Image || given.size() != 4) {
+    fail(ErrorCode::InvalidInput, "input '{}' has the shape {}, and the network takes {}", port.name,
+         to_string(Shape(given.begin(), given.end())), to_string(shape, graph.symbols));
+  }
+  const int64_t width = shape[3].evaluate(symbols);
+  const int64_t height = shape[2].evaluate(symbols);
+  if (shape[3].constant()) {
+    fail(ErrorCode::InvalidInput,
+         "image '{0}' is {1}x{2}, and the network runs only at {3}x{4}\n"
+         "  give it that size, or have it resampled: in a pass file, set size = [{3}, {4}] under [frame]",
+         port.name, given[3], given[2], width, height);
+  }
+  const auto sets_frame = [&](const Port& other) {
+    return other.kind == PortKind::Image && graph[other.value].shape[2] == Dim::symbol(0);
+  };
+  const auto frame = std::ranges::find_if(graph.inputs, sets_frame);
+  fail(ErrorCode::InvalidInput,
+       "image '{}' is {}x{}, but image '{}' is {}x{}, so it must be {}x{}\n"
+       "  if their sizes are meant to differ, set 'zoom' or 'resample' in a pass file",
+       port.name, given[3], given[2], frame->name, symbols[1], symbols[0], width, height);
+}
+
+}  // namespace
+
+std::vector<PortInfo> input_ports(const Bindings& bindings) {
+  std::vector<PortInfo> ports;
+  for (const InputBinding& binding : bindings.inputs) {
+    if (binding.kind != PortKind::Image) {
+      const Dim count = element_count(Shape(binding.shape.begin(), binding.shape.end()));
+      const int channels = binding.kind == PortKind::Parameter ? static_cast<int>(*count.constant()) : 0;
+      ports.push_back({binding.port, binding.tensor, binding.kind, Content::Data, channels, binding.values});
+    }
+    for (const ImageSource& source : binding.sources) {
+      auto port = std::ranges::find(ports, source.image, &PortInfo::name);
+      if (port == ports.end()) {
+        port = ports.insert(port, {source.image, binding.tensor, PortKind::Image, source.encoding.content});
+      }
+      const bool gives_alpha = std::ranges::any_of(
+          bindings.outputs, [&](const OutputBinding& output) { return output.alpha && output.source == source.image; });
+      port->channels = std::max(port->channels, gives_alpha ? 4 : channels_used(source.encoding));
+    }
+  }
+  return ports;
+}
+
+std::vector<PortInfo> output_ports(const Bindings& bindings) {
+  std::vector<PortInfo> ports;
+  for (const OutputBinding& binding : bindings.outputs) {
+    ports.push_back({binding.port, binding.tensor, binding.kind});
+    if (binding.kind != PortKind::Image) continue;
+    ports.back().content = binding.encoding.content;
+    ports.back().channels = channels_written(binding);
+  }
+  return ports;
+}
+
+void solve_symbols(const Graph& graph, InputShapes input_shapes, std::span<int64_t> symbols) {
+  for (size_t symbol = 0; symbol < graph.symbols.size(); ++symbol) {
+    symbols[symbol] = find_symbol(graph, input_shapes, symbol, symbols);
+  }
+  const auto has_value = [&](const Dim& dim, int64_t extent) { return dim.evaluate(symbols) == extent; };
+  for (size_t index = 0; index < graph.inputs.size(); ++index) {
+    const Port& port = graph.inputs[index];
+    if (port.kind != PortKind::Parameter &&
+        !std::ranges::equal(graph[port.value].shape, input_shapes[index], has_value)) {
+      refuse_input(graph, input_shapes, index, symbols);
+    }
+  }
+  check_requirements(graph, symbols);
+}
+
+}  // namespace tensorpass

@@ -1,0 +1,146 @@
+// Lowers and plans a pass for a typical device, and reports the result as JSON.
+#include "pass/inspect.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "codegen/program.h"
+#include "model/bindings/fit.h"
+#include "model/onnx/import.h"
+#include "model/rewrites/rewrites.h"
+#include "pass/pass_file_settings.h"
+
+namespace tensorpass {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kReportVersion = 1;
+constexpr std::array<std::string_view, 3> kStageNames{"read", "network", "write"};
+
+// A GeForce RTX 3080.
+Target typical_target(const std::string& backend) {
+  Target target{.shared_bytes = 47 * 1024, .max_threads = 1024, .push_constant_bytes = 256, .multiprocessors = 68};
+  if (backend == "vulkan") {
+    target.matrix_shapes = {{16, 16, 16}, {16, 8, 16}, {16, 8, 8}};
+  } else if (backend == "cuda" || backend == "cuda-interop") {
+    target.language = Language::Cuda;
+    target.compute_capability = 86;
+  } else {
+    fail(ErrorCode::InvalidArgument, "there is no plan to show for '{}'\n  choose cuda, cuda-interop or vulkan",
+         backend);
+  }
+  return target;
+}
+
+// Of an input's open extents, the last is the width and the one before it the height.
+std::vector<int64_t> symbols_for(const Graph& graph, int64_t width, int64_t height) {
+  std::vector<int64_t> symbols(graph.symbols.size(), 1);
+  for (const Port& port : graph.inputs) {
+    const Shape& shape = graph[port.value].shape;
+    auto open = std::ranges::count(known_extents(shape), kFreeExtent);
+    for (const Dim& dim : shape) {
+      const Dim::Form form = dim.form();
+      if (form.kind == Dim::Kind::Symbol && open <= 2)
+        symbols[static_cast<size_t>(form.value)] = open == 1 ? width : height;
+      if (form.kind != Dim::Kind::Constant) --open;
+    }
+  }
+  std::vector<Extents> shapes;
+  for (const Port& port : graph.inputs) shapes.push_back(evaluate(graph[port.value].shape, symbols));
+  // A network of one size is asked for the frame's all the same, so that it refuses in its usual words.
+  if (graph.symbols.empty() && graph.inputs.size() == 1 && graph.inputs[0].kind == PortKind::Image) {
+    shapes[0] = {1, 4, height, width};
+  }
+  solve_symbols(graph, std::vector<std::span<const int64_t>>(shapes.begin(), shapes.end()), symbols);
+  return symbols;
+}
+
+Json describe_ports(const std::vector<PortInfo>& ports, const std::vector<TensorSignature>& tensors) {
+  Json list = Json::array();
+  for (const PortInfo& port : ports) {
+    Json entry{{"name", port.name},
+               {"kind", kPortKindNames[static_cast<size_t>(port.kind)]},
+               {"tensor", port.tensor},
+               {"declared", to_string(*std::ranges::find(tensors, port.tensor, &TensorSignature::name))}};
+    if (port.kind == PortKind::Image) entry["content"] = kContentNames[static_cast<size_t>(port.content)];
+    list.push_back(std::move(entry));
+  }
+  return list;
+}
+
+void add_shapes(Json& list, const Graph& graph, const std::vector<Port>& ports, std::span<const int64_t> symbols) {
+  for (size_t index = 0; index < ports.size(); ++index) {
+    const Extents shape = evaluate(graph[ports[index].value].shape, symbols);
+    if (ports[index].kind == PortKind::Image) {
+      list[index]["width"] = shape[3];
+      list[index]["height"] = shape[2];
+    } else {
+      list[index]["shape"] = shape;
+    }
+  }
+}
+
+Json describe_plan(const Program& program, std::span<const int64_t> symbols) {
+  Json launches = Json::array();
+  int64_t flops = 0;
+  for (const Launch& launch : program.launches) {
+    flops += launch.flops.evaluate(symbols);
+    launches.push_back({{"label", launch.label},
+                        {"stage", kStageNames[static_cast<size_t>(launch.stage)]},
+                        {"summary", launch.summary},
+                        {"tiling", launch.tiling},
+                        {"flops", launch.flops.evaluate(symbols)},
+                        {"bytes", launch.bytes.evaluate(symbols)}});
+  }
+  return {{"flops", flops},
+          {"arena_bytes", lay_out_arena(arena_requests(program, symbols)).bytes},
+          {"weight_bytes", program.constants.size()},
+          {"kernels", program.kernels.size()},
+          {"launches", std::move(launches)}};
+}
+
+Json describe_node(const UnsupportedNode& node) {
+  return {{"name", node.name},
+          {"operator", node.op_type},
+          {"attributes", node.attributes},
+          {"reason", node.reason},
+          {"remedy", node.remedy}};
+}
+
+}  // namespace
+
+std::string inspect_pass(const PassDescription& pass, const InspectOptions& options) {
+  const Model& model = *pass.model;
+  const Target target = typical_target(options.backend);
+  const auto own = declared_frame(model, pass.bindings).value_or(std::array<int64_t, 2>{1080, 1920});
+  const int64_t width = options.width != 0 ? options.width : own[1];
+  const int64_t height = options.height != 0 ? options.height : own[0];
+  Json report{{"version", kReportVersion},
+              {"pass", pass.path},
+              {"model", model.name},
+              {"producer", model.producer},
+              {"opset", model.opset},
+              {"weights", model.weight_count},
+              {"width", width},
+              {"height", height},
+              {"backend", options.backend},
+              {"precision", options.fp32 || pass.fp32 ? "fp32" : "fp16"},
+              {"inputs", describe_ports(input_ports(pass.bindings), model.inputs)},
+              {"outputs", describe_ports(output_ports(pass.bindings), model.outputs)},
+              {"unsupported", Json::array()},
+              {"plan", nullptr}};
+  try {
+    const Graph graph = simplify(lower_pass(pass));
+    const std::vector<int64_t> symbols = symbols_for(graph, width, height);
+    add_shapes(report["inputs"], graph, graph.inputs, symbols);
+    add_shapes(report["outputs"], graph, graph.outputs, symbols);
+    report["plan"] = describe_plan(generate_program(graph, target, {.fp32 = options.fp32 || pass.fp32}), symbols);
+  } catch (const UnsupportedModel& error) {
+    for (const UnsupportedNode& node : error.nodes()) report["unsupported"].push_back(describe_node(node));
+  }
+  return report.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace tensorpass

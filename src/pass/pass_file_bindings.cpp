@@ -1,0 +1,325 @@
+// Turns settings into bindings, and refuses those that do not fit the model.
+#include "pass/pass_file_bindings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/bindings/defaults.h"
+#include "model/bindings/tensors.h"
+
+namespace tensorpass {
+namespace {
+
+using Keys = std::vector<std::string_view>;
+
+constexpr int64_t kLargestExtent = 1 << 16;
+
+template <typename Enum>
+void read_choice(const Setting& table, std::string_view key, std::span<const std::string_view> names, Enum& value) {
+  if (const Setting* setting = table.find(key)) value = static_cast<Enum>(setting->as_choice(names));
+}
+
+void read_flag(const Setting& table, std::string_view key, bool& value) {
+  if (const Setting* setting = table.find(key)) value = setting->as_flag();
+}
+
+// One number, which is kept single, or `count` of them.
+std::vector<float> read_numbers(const Setting& setting, size_t count) {
+  std::vector<float> numbers;
+  for (const Setting& item : setting.as_list()) numbers.push_back(item.as_number());
+  if (numbers.size() != 1 && numbers.size() != count) {
+    setting.refuse(fmt::format("'{}' has {} numbers, and must have 1 or {}", setting.key, numbers.size(), count));
+  }
+  return numbers;
+}
+
+std::string read_channels(const Setting& setting) {
+  const std::string channels = ascii_lowercase(setting.as_text());
+  const auto is_single = [&](char letter) { return std::ranges::count(channels, letter) == 1; };
+  if (channels != "y" &&
+      (channels.find_first_not_of("rgba") != std::string::npos || !std::ranges::all_of(channels, is_single))) {
+    setting.refuse(fmt::format("'channels' cannot be \"{}\"\n  use r, g, b and a, each at most once, or \"y\" for luma",
+                               channels));
+  }
+  return channels;
+}
+
+// The count that the table's `channels` has, or else `otherwise`.
+int64_t count_channels(const Setting& table, int64_t otherwise) {
+  const Setting* channels = table.find("channels");
+  return channels != nullptr ? std::ssize(read_channels(*channels)) : otherwise;
+}
+
+void read_encoding(const Setting& table, Encoding& encoding) {
+  if (const Setting* channels = table.find("channels")) encoding.channels = read_channels(*channels);
+  read_choice(table, "transfer", kTransferNames, encoding.transfer);
+  if (const Setting* offset = table.find("offset")) encoding.offset = read_numbers(*offset, encoding.channels.size());
+  if (const Setting* scale = table.find("scale")) {
+    encoding.scale = read_numbers(*scale, encoding.channels.size());
+    if (std::ranges::count(encoding.scale, 0.0F) > 0) scale->refuse("'scale' cannot be 0");
+  }
+}
+
+DepthLinearization read_depth(const Setting& table) {
+  table.allow_only(Keys{"range", "near", "far", "limit"});
+  DepthLinearization depth{.near_plane = table.require("near").as_positive()};
+  read_choice(table, "range", kDepthRangeNames, depth.range);
+  if (const Setting* far_plane = table.find("far")) {
+    depth.far_plane = far_plane->as_positive();
+    if (*depth.far_plane <= depth.near_plane) far_plane->refuse("'far' must be beyond 'near'");
+  }
+  const Setting* limit = table.find("limit");
+  if (limit == nullptr && !depth.far_plane) table.refuse("with no 'far' plane, 'limit' must give the sky's distance");
+  depth.limit = limit != nullptr ? limit->as_positive() : *depth.far_plane;
+  return depth;
+}
+
+MotionUnits read_motion(const Setting& table) {
+  table.allow_only(Keys{"from", "to"});
+  MotionUnits units;
+  read_choice(table, "from", kMotionUnitNames, units.image);
+  read_choice(table, "to", kMotionUnitNames, units.tensor);
+  return units;
+}
+
+std::optional<float> read_exposure(const Setting& setting) {
+  if (setting.kind != Setting::Kind::Text) return setting.as_positive();
+  setting.as_choice(Keys{"auto"});
+  return std::nullopt;
+}
+
+// `share` is how many channels the image is left to fill, or kFreeExtent.
+ImageSource read_source(const Setting& table, const std::string& image, const TensorSignature& tensor, int64_t share,
+                        bool is_main) {
+  ImageSource source{.image = image};
+  if (const Setting* depth = table.find("depth")) source.depth = read_depth(*depth);
+  if (const Setting* motion = table.find("motion")) source.motion = read_motion(*motion);
+  if (const Setting* exposure = table.find("exposure")) source.exposure = read_exposure(*exposure);
+  read_flag(table, "resample", source.resample);
+
+  const int64_t usual = source.depth ? 1 : source.motion ? 2 : 3;
+  const int64_t channels = count_channels(table, share >= 1 && share <= 4 ? share : usual);
+  Content content = source.depth || source.motion ? Content::Data : guess_content(image, channels, is_main);
+  const Setting* letters = table.find("channels");
+  if (letters != nullptr && read_channels(*letters) == "y") content = Content::Color;
+  read_choice(table, "content", kContentNames, content);
+  source.encoding = default_encoding(content, channels, tensor);
+  read_encoding(table, source.encoding);
+  if (source.motion && source.encoding.channels.find_first_not_of("rg") != std::string::npos) {
+    table.refuse("motion vectors have the channels r, along x, and g, along y");
+  }
+  return source;
+}
+
+Layout read_layout(const Setting& table, const TensorSignature& tensor, const Extents& extents) {
+  Layout layout = guess_layout(extents);
+  read_choice(table, "layout", kLayoutNames, layout);
+  if (!can_hold_image(extents, layout)) {
+    table.refuse(fmt::format("tensor '{}' is {}, which cannot hold one image\n  bind it with buffer = \"name\"",
+                             tensor.name, to_string(tensor)));
+  }
+  return layout;
+}
+
+void check_channel_count(const Setting& table, const TensorSignature& tensor, int64_t declared, int64_t bound) {
+  if (declared == kFreeExtent || declared == bound) return;
+  table.refuse(
+      fmt::format("tensor '{}' has {} channels, and its binding has {}\n  the model declares {}; set "
+                  "'channels', 'image' or 'layout' to match",
+                  tensor.name, declared, bound, to_string(tensor)));
+}
+
+// `parts` is one table, or a list of them in channel order.
+void read_image_input(const Setting& parts, const TensorSignature& tensor, bool is_main, InputBinding& binding) {
+  const Extents extents = declared_extents(tensor);
+  const std::span<const Setting> tables = parts.as_list();
+  binding = {tensor.name, PortKind::Image, read_layout(tables[0], tensor, extents), {}, binding.zoom};
+  if (const Setting* zoom = tables[0].find("zoom")) binding.zoom = static_cast<int>(zoom->as_integer(1, 64));
+  const int64_t declared = image_channels(extents, binding.layout);
+  for (const Setting& table : tables) {
+    Keys keys{"image", "content", "channels", "transfer", "exposure", "scale", "offset", "depth", "motion", "resample"};
+    if (&table == tables.data()) keys.insert(keys.end(), {"layout", "zoom"});
+    table.allow_only(keys);
+    const Setting own_name{.kind = Setting::Kind::Text, .text = tensor.name};
+    const Setting* named = table.find("image");
+    const std::span<const Setting> images = (named != nullptr ? *named : own_name).as_list();
+    if (images.empty()) table.refuse("'image' names no image");
+    const int64_t share = tables.size() == 1 && declared > 0 ? declared / std::ssize(images) : kFreeExtent;
+    for (const Setting& image : images) {
+      binding.sources.push_back(read_source(table, image.as_text(), tensor, share, is_main && &table == tables.data()));
+    }
+  }
+  check_channel_count(parts, tensor, declared, channel_count(binding));
+}
+
+void read_tensor_input(const Setting& table, PortKind kind, const TensorSignature& tensor, InputBinding& binding) {
+  const std::string_view key = kPortKindNames[static_cast<size_t>(kind)];
+  table.allow_only(kind == PortKind::Buffer ? Keys{key, "shape"} : Keys{key, "shape", "value"});
+  binding = buffer_input(tensor);
+  binding.kind = kind;
+  if (const Setting* port = table.find(key)) binding.port = port->as_text();
+  if (const Setting* shape = table.find("shape")) {
+    binding.shape.clear();
+    for (const Setting& extent : shape->as_list()) binding.shape.push_back(extent.as_integer(kFreeExtent, INT32_MAX));
+  }
+  if (kind == PortKind::Buffer) return;
+  std::ranges::replace(binding.shape, kFreeExtent, 1);
+  const int64_t count = *element_count(Shape(binding.shape.begin(), binding.shape.end())).constant();
+  if (count < 1 || count > kMaxParameterValues) {
+    table.refuse(fmt::format("a parameter has 1 to {} values, and '{}' has {}\n  bind it with buffer = \"name\"",
+                             kMaxParameterValues, tensor.name, count));
+  }
+  if (const Setting* value = table.find("value")) {
+    binding.values = read_numbers(*value, static_cast<size_t>(count));
+    binding.values.resize(static_cast<size_t>(count), binding.values[0]);
+  }
+}
+
+// A table's kind follows from its keys; with none, the tensor keeps the kind that it would have had.
+PortKind read_kind(const Setting& table, PortKind inferred) {
+  if (table.as_table().empty()) return inferred;
+  if (table.find("buffer") != nullptr) return PortKind::Buffer;
+  if (table.find("parameter") != nullptr || table.find("value") != nullptr) return PortKind::Parameter;
+  if (table.find("shape") != nullptr) return inferred == PortKind::Image ? PortKind::Buffer : inferred;
+  return inferred == PortKind::Parameter && table.find("image") == nullptr ? inferred : PortKind::Image;
+}
+
+size_t find_tensor(const Setting& entry, const std::vector<TensorSignature>& tensors, std::string_view direction) {
+  Keys names;
+  for (const TensorSignature& tensor : tensors) names.emplace_back(tensor.name);
+  const auto found = std::ranges::find(names, entry.key);
+  if (found != names.end()) return static_cast<size_t>(found - names.begin());
+  const bool needs_quotes = std::ranges::any_of(names, [&](auto name) { return name.starts_with(entry.key + "."); });
+  entry.refuse(fmt::format("the model has no {} '{}'{}{}", direction, entry.key, suggest(entry.key, names),
+                           needs_quotes ? "\n  a name with a dot in it goes in quotes" : ""));
+}
+
+void check_input_ports(const Setting& table, const std::vector<InputBinding>& inputs) {
+  bool has_images = false;
+  bool has_frame = false;
+  for (const InputBinding& input : inputs) {
+    const auto shares_name = [&](const InputBinding& other) { return &other != &input && other.port == input.port; };
+    if (input.kind != PortKind::Image &&
+        (find_source(inputs, input.port) || std::ranges::any_of(inputs, shares_name))) {
+      table.refuse(fmt::format("two inputs are bound to the name '{}'", input.port));
+    }
+    for (const ImageSource& source : input.sources) {
+      has_images = true;
+      // An image's first binding sets its extent.
+      has_frame |= find_source(inputs, source.image) == &source && !source.resample && input.zoom == 1;
+    }
+  }
+  if (has_images && !has_frame) {
+    table.refuse(
+        "every image has 'zoom' or 'resample', so none gives the frame its size\n"
+        "  to run the network at one size, set size = [width, height] under [frame]");
+  }
+}
+
+std::vector<InputBinding> read_inputs(const Setting* table, const Model& model) {
+  std::vector<InputBinding> inputs = default_inputs(model);
+  if (table == nullptr) return inputs;
+  for (const Setting& entry : table->as_table()) {
+    const size_t index = find_tensor(entry, model.inputs, "input");
+    const bool has_parts = entry.kind == Setting::Kind::List && !entry.children.empty();
+    const PortKind kind = has_parts ? PortKind::Image : read_kind(entry, inputs[index].kind);
+    if (kind == PortKind::Image) {
+      read_image_input(entry, model.inputs[index], index == 0, inputs[index]);
+    } else {
+      read_tensor_input(entry, kind, model.inputs[index], inputs[index]);
+    }
+  }
+  check_input_ports(*table, inputs);
+  return inputs;
+}
+
+const ImageSource* read_output_source(const Setting& table, const std::string& port, const Bindings& bindings) {
+  const Setting* named = table.find("source");
+  if (named == nullptr) return default_source(bindings.inputs, port);
+  if (const ImageSource* source = find_source(bindings.inputs, named->as_text())) return source;
+  const std::vector<PortInfo> ports = input_ports(bindings);
+  Keys images;
+  for (const PortInfo& each : ports) {
+    if (each.kind == PortKind::Image) images.emplace_back(each.name);
+  }
+  named->refuse(fmt::format("no input image is called '{}'{}", named->text, suggest(named->text, images)));
+}
+
+OutputBinding read_output(const Setting& table, const TensorSignature& tensor, const Extents& extents,
+                          const Bindings& bindings) {
+  OutputBinding binding = buffer_output(tensor);
+  if (const Setting* buffer = table.find("buffer")) {
+    table.allow_only(Keys{"buffer"});
+    binding.port = buffer->as_text();
+    return binding;
+  }
+  table.allow_only(Keys{"image", "buffer", "layout", "source", "content", "channels", "transfer", "scale", "offset",
+                        "clamp", "alpha"});
+  if (table.children.empty() && !looks_like_image(tensor, extents)) return binding;
+
+  binding.kind = PortKind::Image;
+  if (const Setting* image = table.find("image")) binding.port = image->as_text();
+  binding.layout = read_layout(table, tensor, extents);
+  const ImageSource* source = read_output_source(table, binding.port, bindings);
+  if (source != nullptr) binding.source = source->image;
+
+  const int64_t declared = image_channels(extents, binding.layout);
+  const int64_t channels = count_channels(table, declared >= 1 && declared <= 4 ? declared : 3);
+  check_channel_count(table, tensor, declared, channels);
+  binding.encoding = default_output_encoding(tensor, channels, source);
+  Content content = binding.encoding.content;
+  const Setting* letters = table.find("channels");
+  if (letters != nullptr && read_channels(*letters) == "y") content = Content::Color;
+  read_choice(table, "content", kContentNames, content);
+  if (content != binding.encoding.content) binding.encoding = default_encoding(content, channels, tensor);
+  read_encoding(table, binding.encoding);
+
+  binding.alpha = content == Content::Color && (channels > 1 || binding.encoding.channels == "y");
+  read_flag(table, "alpha", binding.alpha);
+  read_flag(table, "clamp", binding.clamp);
+  return binding;
+}
+
+void read_outputs(const Setting* table, const Model& model, Bindings& bindings) {
+  const std::vector<Extents> extents = output_extents(model, bindings.inputs);
+  if (table == nullptr || table->as_table().empty()) {
+    for (size_t index = 0; index < model.outputs.size(); ++index) {
+      bindings.outputs.push_back(read_output({}, model.outputs[index], extents[index], bindings));
+    }
+    return;
+  }
+  for (const Setting& entry : table->children) {
+    const size_t index = find_tensor(entry, model.outputs, "output");
+    OutputBinding binding = read_output(entry, model.outputs[index], extents[index], bindings);
+    if (std::ranges::count(bindings.outputs, binding.port, &OutputBinding::port) > 0) {
+      entry.refuse(fmt::format("two outputs are bound to the name '{}'", binding.port));
+    }
+    bindings.outputs.push_back(std::move(binding));
+  }
+}
+
+Framing read_framing(const Setting& table) {
+  table.allow_only(Keys{"multiple", "border", "padding", "size"});
+  Framing framing;
+  if (const Setting* multiple = table.find("multiple")) framing.multiple = multiple->as_integer(1, 1024);
+  if (const Setting* border = table.find("border")) framing.border = border->as_integer(0, 1024);
+  read_choice(table, "padding", kPaddingNames, framing.padding);
+  if (const Setting* size = table.find("size")) {
+    const std::span<const Setting> sides = size->as_list();
+    if (sides.size() != 2) size->refuse("'size' must be [width, height]");
+    framing.size = {sides[1].as_integer(1, kLargestExtent), sides[0].as_integer(1, kLargestExtent)};
+  }
+  return framing;
+}
+
+}  // namespace
+
+Bindings read_bindings(const Setting& root, const Model& model) {
+  Bindings bindings{.inputs = read_inputs(root.find("inputs"), model)};
+  read_outputs(root.find("outputs"), model, bindings);
+  if (const Setting* frame = root.find("frame")) bindings.framing = read_framing(*frame);
+  return bindings;
+}
+
+}  // namespace tensorpass
