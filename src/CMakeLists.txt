@@ -1,3 +1,4 @@
 # The core library's layers. Each depends only on those above it.
 add_subdirectory(base)
 add_subdirectory(model)
+add_subdirectory(pass)
