@@ -1,0 +1,237 @@
+// Deals a tensor's elements out to threads, and fills in the loop core.
+#include "codegen/loop_kernel.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "codegen/loop_body.h"
+#include "embedded/loop_inc.h"
+#include "plan/graph_facts.h"
+
+namespace tensorpass {
+namespace {
+
+constexpr int kThreads = 128, kTileColumns = 32, kTileRows = kThreads / kTileColumns;
+constexpr int64_t kBusyWorkgroups = 1024;  // enough to fill a large GPU
+
+const Node& main_node(const Graph& graph, const Step& step) { return graph[step.anchor.value_or(step.stores[0].value)]; }
+
+// A thread owns `lanes` neighbouring channels of `rows` neighbouring rows.
+struct Block {
+  int lanes = 1, rows = 1;
+  Shape grid;  // the tensor's shape, in blocks
+};
+
+Block choose_block(const Graph& graph, const Plan& plan, const Step& step, bool shared_loop) {
+  const Node& node = main_node(graph, step);
+  const auto is_planes = [&](StorageId id) { return plan.storages[id].layout == Layout::Planes; };
+  const auto wants_channels = [&](const Store& store) {
+    return step.stage == Stage::Write ? graph.outputs[store.destination].kind == PortKind::Image : is_planes(store.destination);
+  };
+  const bool by_channels = is_convolution(node) || std::ranges::any_of(step.stores, wants_channels) ||
+                           std::ranges::any_of(step.loads, [&](const auto& load) { return is_planes(load.second); }) ||
+                           (step.stage == Stage::Read && !step.anchor);
+
+  Block block{.grid = node.shape};
+  const size_t rank = node.shape.size();
+  if (const int channels = rank == 4 ? channel_count(node.shape) : 0; by_channels && channels > 0) {
+    // With every channel in one thread, swizzles and concatenations are settled as the code is generated.
+    block.lanes = channels <= (step.anchor ? kCellChannels : 2 * kCellChannels) ? channels : kCellChannels;
+    block.grid[1] = divide_up(channels, block.lanes);
+  }
+  if (rank >= 2 && !shared_loop && !(node.shape[rank - 2] == 1)) {
+    const bool shares_reads = is_convolution(node) || (node.as<op::MatMul>() && block.lanes == 1);
+    block.rows = shares_reads ? 4 : step.anchor || block.lanes > kCellChannels ? 1 : 2;
+    block.grid[rank - 2] = ceil_div(node.shape[rank - 2], block.rows);
+  }
+  return block;
+}
+
+// Whether a workgroup should share each element's loop.
+bool shares_loop(const KernelFrame& frame, const LoopBody& body) {
+  const std::span<const int64_t> symbols = frame.plan.typical_symbols;
+  const int64_t outputs = element_count(main_node(frame.graph, frame.step).shape).evaluate(symbols);
+  const int64_t steps = body.steps.evaluate(symbols);
+  // Lavapipe ends any loop at 65,535 turns, and no real device is quick with one so long.
+  return steps >= 4 * kThreads && (!body.strided || steps > 16384 || outputs < kBusyWorkgroups * 8);
+}
+
+class LoopKernel {
+ public:
+  LoopKernel(KernelFrame& frame, const LoopSplit& split)
+      : frame_(frame), node_(main_node(frame.graph, frame.step)), split_(split) {
+    if (frame.step.anchor) body_ = make_loop_body(frame, *frame.step.anchor);
+    shared_loop_ = shares_loop(frame, body_);
+    if (split.combining) combine_parts();
+    block_ = choose_block(frame.graph, frame.plan, frame.step, shared_loop_);
+    tiled_ = !shared_loop_ && node_.shape.size() == 4 && typical(node_.shape[3]) >= kTileColumns &&
+             typical(block_.grid[2]) >= kTileRows && typical(block_.grid[0] * block_.grid[1]) <= 1024;
+  }
+
+  KernelText generate() {
+    const std::array combinations{"(a + b)", "(a * b)", "max(a, b)", "min(a, b)"};
+    const int lanes = shared_loop_ ? kThreads : 1;
+    const int accumulators = frame_.step.anchor ? block_.lanes * block_.rows : 1;
+    const std::string constants =
+        declare({{"kThreads", kThreads}, {"kLanes", lanes}, {"kAccumulators", accumulators}}) +
+        fmt::format("#define Accumulator {}\n#define COMBINE(a, b) {}\n", node_.type == Type::Float ? "float" : "int",
+                    combinations[static_cast<size_t>(body_.reduction)]);
+    const Pieces pieces{{"constants", constants}, {"start", start()}, {"step", step()}, {"finish", finish()}};
+    return {.name = !frame_.step.anchor ? "map" : is_convolution(node_) ? "direct_conv" : "reduce",
+            .source = frame_.source(embedded::loop_inc, pieces),
+            .threads = kThreads,
+            .shared_bytes = shared_loop_ ? kThreads * accumulators * 4 : 4,
+            .groups = grid()};
+  }
+
+ private:
+  // The first element of a thread's block.
+  struct Place {
+    Coords at;
+    Expr exists, part;
+  };
+
+  int64_t typical(const Dim& dim) const { return dim.evaluate(frame_.plan.typical_symbols); }
+  int parts() const { return split_.combining ? 1 : split_.parts; }
+
+  void combine_parts() {
+    body_.steps = split_.parts;
+    body_.terms = [this](Lowering& lowering, Expr k, Coords at) {
+      at.push_back(k);
+      return std::vector{lowering.access.read_storage(split_.scratch, node_.type, at)};
+    };
+  }
+
+  std::array<Dim, 3> grid() const {
+    const Shape& blocks = block_.grid;
+    if (tiled_) return {ceil_div(blocks[3], kTileColumns), ceil_div(blocks[2], kTileRows), blocks[0] * blocks[1]};
+    return linear_grid(shared_loop_ ? element_count(blocks) * parts() : ceil_div(element_count(blocks), kThreads));
+  }
+
+  Place place(Code& code, Access& access) const {
+    const Shape& blocks = block_.grid;
+    const Expr thread = code.variable("thread_index()", ExprType::Int, {0, kThreads - 1});
+    const auto group = [&](const char* name, const Dim& count) {
+      return code.variable(name, ExprType::Int, {0, std::max<int64_t>(count.constant().value_or(INT32_MAX), 1) - 1});
+    };
+    Place result{.part = code.integer(0)};
+    if (tiled_) {
+      result.at = access.unflatten(group("group_z()", blocks[0] * blocks[1]), {blocks[0], blocks[1]});
+      result.at.push_back(group("group_y()", grid()[1]) * kTileRows + thread / kTileColumns);
+      result.at.push_back(group("group_x()", grid()[0]) * kTileColumns + thread % kTileColumns);
+      result.exists = (result.at[3] < frame_.extent(code, blocks[3])) & (result.at[2] < frame_.extent(code, blocks[2]));
+    } else {
+      const Expr workgroup = code.variable("linear_group()", ExprType::Int, kNotNegative);
+      const Expr index = shared_loop_ ? workgroup / parts() : workgroup * kThreads + thread;
+      const Expr count = frame_.extent(code, element_count(blocks));
+      result = {access.unflatten(clamp_index(index, count), blocks), index < count, workgroup % parts()};
+    }
+    if (block_.lanes > 1) result.at[1] = result.at[1] * block_.lanes;
+    if (block_.rows > 1) result.at[blocks.size() - 2] = result.at[blocks.size() - 2] * block_.rows;
+    return result;
+  }
+
+  Coords element(Coords at, int row, int lane) const {
+    if (lane > 0) at[1] = at[1] + lane;
+    if (row > 0) at[at.size() - 2] = at[at.size() - 2] + row;
+    return at;
+  }
+
+  Expr accumulator(Code& code, int row, int lane) const {
+    return code.variable(fmt::format("acc[{}]", row * block_.lanes + lane),
+                         node_.type == Type::Float ? ExprType::Float : ExprType::Int);
+  }
+
+  std::string start() const {
+    Code code;
+    Access access(frame_, code, false);
+    const Place own = place(code, access);
+    const Expr steps = frame_.extent(code, body_.steps);
+    const Expr share = (steps + (parts() - 1)) / parts();
+    const Expr end = parts() == 1 ? steps : code.apply(ScalarOp::Min, {own.part * share + share, steps});
+    code.statement("identity = {0}", {identity(code, node_.type == Type::Float ? Type::Float : Type::Int, body_.reduction)});
+    code.statement("first = {0}", {own.part * share});
+    code.statement("end = {0}", {select(own.exists, end, code.integer(0))});
+    return code.print();
+  }
+
+  std::string step() const {
+    if (!body_.terms) return {};
+    Code code;
+    Lowering lowering(frame_, code, true);
+    const Coords first = place(code, lowering.access).at;
+    const Expr k = code.variable("k", ExprType::Int, {0, std::max<int64_t>(body_.steps.constant().value_or(INT32_MAX), 1) - 1});
+    for (int row = 0; row < block_.rows; ++row) {
+      for (int lane = 0; lane < block_.lanes; ++lane) {
+        Expr total = accumulator(code, row, lane);
+        for (const Expr term : body_.terms(lowering, k, element(first, row, lane))) {
+          total = code.apply(combining_op(body_.reduction), {total, term});
+        }
+        code.statement("{0} = {1}", {accumulator(code, row, lane), total});
+      }
+    }
+    return code.print();
+  }
+
+  std::string finish() const {
+    Code code;
+    Lowering lowering(frame_, code, true);
+    const Place own = place(code, lowering.access);
+    if (parts() > 1) {
+      store_parts(code, lowering.access, own);
+      return code.print();
+    }
+    for (const Store& store : frame_.step.stores) {
+      for (int row = 0; row < block_.rows; ++row) {
+        std::vector<Expr> values;
+        for (int lane = 0; lane < block_.lanes; ++lane) {
+          lowering.anchor = [&](const Coords&) { return accumulator(code, row, lane); };
+          values.push_back(lowering.value(store.value, element(own.at, row, lane)));
+        }
+        const Coords at = element(own.at, row, 0);
+        const size_t axis = at.size() - 2;
+        const Expr exists = row == 0 ? own.exists : own.exists & (at[axis] < frame_.extent(code, node_.shape[axis]));
+        lowering.access.write(store, at, values, exists);
+      }
+    }
+    return code.print();
+  }
+
+  void store_parts(Code& code, Access& access, Place own) const {
+    std::vector<Expr> values;
+    values.reserve(block_.lanes);
+    for (int lane = 0; lane < block_.lanes; ++lane) values.push_back(accumulator(code, 0, lane));
+    own.at.push_back(own.part);
+    access.write({.destination = split_.scratch}, own.at, values, own.exists);
+  }
+
+  KernelFrame& frame_;
+  const Node& node_;
+  LoopSplit split_;
+  LoopBody body_;
+  Block block_;
+  bool shared_loop_ = false, tiled_ = false;
+};
+
+}  // namespace
+
+int loop_parts(const Graph& graph, const Plan& plan, const Step& step) {
+  if (!step.anchor || is_convolution(graph[*step.anchor])) return 1;
+  KernelFrame frame(graph, plan, step, Language::Glsl, false);
+  const LoopBody body = make_loop_body(frame, *step.anchor);
+  if (!shares_loop(frame, body)) return 1;
+  const int64_t blocks = element_count(choose_block(graph, plan, step, true).grid).evaluate(plan.typical_symbols);
+  const int64_t longest = body.steps.evaluate(plan.typical_symbols) / (int64_t{8} * kThreads);
+  return static_cast<int>(std::max<int64_t>(std::min(2 * kBusyWorkgroups / std::max<int64_t>(blocks, 1), longest), 1));
+}
+
+Storage scratch_storage(const Graph& graph, const Step& step, int parts) {
+  Storage storage{.shape = main_node(graph, step).shape};
+  storage.shape.emplace_back(parts);
+  return storage;
+}
+
+KernelText generate_loop_kernel(KernelFrame& frame, const LoopSplit& split) { return LoopKernel(frame, split).generate(); }
+
+}  // namespace tensorpass

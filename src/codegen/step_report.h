@@ -1,0 +1,16 @@
+// What `inspect` and `bench` say about a step.
+#pragma once
+
+#include <set>
+
+#include "codegen/program.h"
+#include "plan/plan.h"
+
+namespace tensorpass {
+
+std::set<StorageId> storages_read(const Step& step);
+
+// A launch with its stage, label, summary, FLOPs, bytes and tuning key.
+Launch describe_step(const Graph& graph, const Plan& plan, const Step& step);
+
+}  // namespace tensorpass

@@ -1,0 +1,1 @@
+tp_layer(plan tp_model)

@@ -1,0 +1,149 @@
+// A multiprocessor's time for a tile is about that of its busiest resource, or of one workgroup's own chain of waits.
+// The rates are an H100's. They only rank tilings, and tuning overrules them.
+#include "plan/cost_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tensorpass {
+namespace {
+
+constexpr int kRegisterFile = 65536, kMostRegisters = 255;
+constexpr int kOtherRegisters = 40;  // for addresses, cursors and pixels in flight
+constexpr int kMostSlots = 6, kMostBatchFragments = 12;
+
+// What one workgroup does for one tile.
+struct TileWork {
+  double warp_products = 0;  // of 16 channels, 8 pixels and a depth of 16, by one warp
+  double pixel_cells = 0;    // read from shared memory, by all warps
+  double weight_cells = 0;   // read by one warp
+  double staged_cells = 0;
+  int stages = 0, fragments = 0, most_fragments = 0;
+  int slot_cells = 0;  // the largest stage
+  int accumulators = 0;  // per thread
+};
+
+TileWork count_tile_work(const ConvWork& work, const Tiling& tiling, int lanes) {
+  const WarpOutputs& outputs = tiling.outputs;
+  const int warp_sites = tiling.warp_rows * tiling.columns;
+  const int fragment_cells = outputs.units_per_matrix * outputs.cells_per_step * kCellChannels;
+  TileWork tile{.accumulators = outputs.phases[0] * outputs.phases[1] * outputs.planes * kCellChannels * warp_sites / lanes};
+  for (const SegmentWork& part : work.segments) {
+    const Segment& segment = part.segment;
+    const StagedTile staged = staged_tile(work.form->sources[segment.source], part.window, segment.planes, tiling);
+    const int rows_read = std::min(part.steps * tiling.warp_rows,
+                                   part.step_columns * ((tiling.warp_rows - 1) * staged.step[0] + part.window[0]));
+    const double pixel_reads = tiling.core == ConvCore::Wgmma ? part.products * warp_sites * tiling.warps() / 4.0
+                                                              : 1.0 * rows_read * tiling.columns * tiling.warps();
+    const int staged_weights =
+        tiling.weights == WeightSupply::Staged ? staged_weight_stride(part.fragments, tiling) * tiling.matrix.n : 0;
+    tile.warp_products += 1.0 * segment.stages * part.products * warp_sites * fragment_cells / 256;
+    tile.pixel_cells += segment.stages * pixel_reads * outputs.cells_per_step;
+    tile.weight_cells += 1.0 * segment.stages * part.fragments * fragment_cells;
+    tile.staged_cells += 1.0 * segment.stages * (staged.pixels() * segment.planes + staged_weights);
+    tile.stages += segment.stages;
+    tile.fragments += segment.stages * part.fragments;
+    tile.most_fragments = std::max(tile.most_fragments, part.fragments);
+    tile.slot_cells = std::max(tile.slot_cells, staged.cells + staged_weights);
+  }
+  return tile;
+}
+
+int multiprocessor_shared_bytes(const Target& target) {
+  switch (target.compute_capability) {
+    case 75: return 64 << 10;
+    case 80:
+    case 87: return 164 << 10;
+    case 0:
+    case 90:
+    case 100:
+    case 103: return 228 << 10;
+    default: return 100 << 10;
+  }
+}
+
+int workgroups_by_registers(int registers, int threads) { return kRegisterFile / (divide_up(registers, 8) * 8 * threads); }
+
+bool fit_cuda(const TileWork& tile, const Target& target, Tiling& tiling) {
+  const int free_registers = kMostRegisters - kOtherRegisters - tile.accumulators;
+  int weight_registers = 4 * tile.fragments;
+  if (tiling.weights == WeightSupply::Streamed) {
+    // One batch is in use while the next arrives.
+    tiling.batch_fragments = std::min({tile.most_fragments, kMostBatchFragments, free_registers / 8});
+    weight_registers = 8 * tiling.batch_fragments;
+  }
+  const int slot_bytes = tile.slot_cells * kCellBytes;
+  if (weight_registers > free_registers || 2 * slot_bytes > target.shared_bytes) return false;
+
+  const int shared_bytes = multiprocessor_shared_bytes(target);
+  const int registers = kOtherRegisters + tile.accumulators + weight_registers;
+  const int workgroups =
+      std::min({workgroups_by_registers(registers, tiling.warps() * 32), shared_bytes / (2 * slot_bytes + 1024), 4});
+  if (workgroups < 1) return false;
+  tiling.workgroups_per_multiprocessor = workgroups;
+  tiling.slots = std::min(kMostSlots, std::min(target.shared_bytes, shared_bytes / workgroups - 1024) / slot_bytes);
+  return true;
+}
+
+bool fit_glsl(const TileWork& tile, const Target& target, Tiling& tiling) {
+  const int threads = tiling.warps() * target.subgroup_size;
+  const int shared_bytes = std::max(tile.slot_cells, threads * exchange_stride(tiling)) * kCellBytes;
+  const int waiting = tiling.prefetch ? 4 * divide_up(tile.slot_cells, threads) : 0;
+  const int registers = kOtherRegisters + 16 + tile.accumulators + waiting;
+  if (threads > target.max_threads || shared_bytes > target.shared_bytes || registers > kMostRegisters) return false;
+  if (tiling.prefetch && tile.stages == 1) return false;
+  tiling.workgroups_per_multiprocessor = std::clamp(
+      std::min(workgroups_by_registers(registers, threads), multiprocessor_shared_bytes(target) / shared_bytes), 1, 8);
+  tiling.slots = tiling.prefetch ? 2 : 1;
+  return true;
+}
+
+double clocks_per_product(const Target& target, const Tiling& tiling) {
+  if (tiling.core != ConvCore::Wgmma) return multiprocessor_shared_bytes(target) > (100 << 10) ? 1.6 : 4.0;
+  const int width = std::max(tiling.columns, tiling.warp_rows * 8);
+  return std::max(width, 40) / static_cast<double>(width);
+}
+
+double estimate(const ConvWork& work, const TileWork& tile, const Target& target, const Tiling& tiling) {
+  const auto [groups_y, groups_x, plane_groups] = output_groups(*work.form, tiling);
+  const int groups = groups_y * groups_x * plane_groups;
+  const auto [images, rows, columns] = work.typical_sites;
+  const auto tiles_along = [](int64_t sites, int size) { return std::ceil(static_cast<double>(sites) / size); };
+  const double tiles =
+      static_cast<double>(images) * tiles_along(rows, tiling.rows()) * tiles_along(columns, tiling.columns) * groups;
+  const double tiles_each = std::ceil(tiles / (target.multiprocessors > 0 ? target.multiprocessors : kTypicalMultiprocessors));
+  const double at_once = std::clamp<double>(tiles_each, 1, tiling.workgroups_per_multiprocessor);
+
+  const int warps = tiling.warps();
+  const bool glsl = tiling.core == ConvCore::CooperativeMatrix;
+  const bool streamed = tiling.weights == WeightSupply::Streamed;
+  const WarpOutputs& outputs = tiling.outputs;
+  const double output_cells = 1.0 * tiling.rows() * tiling.columns * outputs.phases[0] * outputs.phases[1] *
+                              outputs.planes * tiling.plane_warps;
+  const double weight_cells = tiling.weights == WeightSupply::Resident ? 0 : tile.weight_cells * warps;
+  const double missed_weight_cells = streamed && tile.weight_cells * tiling.plane_warps * groups > 6000
+                                         ? tile.weight_cells * tiling.plane_warps
+                                         : 0;
+
+  const double tensor = tile.warp_products * warps * clocks_per_product(target, tiling);
+  const double shared = (tile.pixel_cells + weight_cells * (glsl && streamed ? 3 : 1) + 2 * tile.staged_cells +
+                         output_cells * (glsl ? 5 : 2)) / 8;
+  const double cache = (tile.staged_cells + missed_weight_cells + output_cells) * (1 + 4.0 / tiling.columns) / 1.3;
+  const double own_products = tile.warp_products * std::max(warps, 4) * clocks_per_product(target, tiling);
+  const double stage_wait = 250 + (tiling.slots == 1 ? 900 : 500.0 / (tiling.slots - 1));
+  const double chain = own_products + tile.stages * stage_wait + tile.accumulators * 12 + 300;
+
+  const auto cube = [](double clocks) { return clocks * clocks * clocks; };
+  return tiles_each * std::cbrt(cube(tensor) + cube(shared) + cube(cache) + cube(chain / at_once));
+}
+
+}  // namespace
+
+std::optional<double> fit_and_estimate(const ConvWork& work, const Target& target, Tiling& tiling) {
+  const bool glsl = tiling.core == ConvCore::CooperativeMatrix;
+  const TileWork tile = count_tile_work(work, tiling, glsl ? target.subgroup_size : 32);
+  if (!(glsl ? fit_glsl(tile, target, tiling) : fit_cuda(tile, target, tiling))) return std::nullopt;
+  return estimate(work, tile, target, tiling);
+}
+
+}  // namespace tensorpass
