@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 Expr pack_halves(Expr low, Expr high) { return low.code->call("pack_halves({0}, {1})", ExprType::Word, {low, high}); }
 
@@ -56,7 +56,8 @@ Expr Access::read_word(Expr pointer, Expr index, const Dim& count) {
 
 Expr Access::from_word(Expr word, Type type) {
   if (type == Type::Float) return code_.call("as_float({0})", ExprType::Float, {word});
-  return type == Type::Int ? code_.call("int({0})", ExprType::Int, {word}) : code_.call("{0} != 0u", ExprType::Bool, {word});
+  return type == Type::Int ? code_.call("int({0})", ExprType::Int, {word})
+                           : code_.call("{0} != 0u", ExprType::Bool, {word});
 }
 
 Expr Access::read_storage(StorageId id, Type type, const Coords& at) {
@@ -67,7 +68,8 @@ Expr Access::read_storage(StorageId id, Type type, const Coords& at) {
   }
   const int block = storage.block;
   const Expr channel = (at[1] * block + at[2] % block) * block + at[3] % block;
-  const Expr cell = clamped(cell_index(storage, at[0], channel / kCellChannels, at[2] / block, at[3] / block), storage.cells());
+  const Expr cell =
+      clamped(cell_index(storage, at[0], channel / kCellChannels, at[2] / block, at[3] / block), storage.cells());
   const Expr lane = channel % kCellChannels;
   if (!whole_cells_ || !lane.constant()) {
     return code_.call("load_half({0}, {1}, {2})", ExprType::Float, {pointer, cell, lane});
@@ -94,8 +96,9 @@ Expr Access::read_constant(ValueId value, const Coords& at) {
 }
 
 Expr Access::buffer_port(Argument::Kind side, int port) {
-  return code_.call("Pointer({0}, {1})", ExprType::Pointer,
-                    {frame_.port_word(code_, side, port, kAddressLow), frame_.port_word(code_, side, port, kAddressHigh)});
+  return code_.call(
+      "Pointer({0}, {1})", ExprType::Pointer,
+      {frame_.port_word(code_, side, port, kAddressLow), frame_.port_word(code_, side, port, kAddressHigh)});
 }
 
 Expr Access::read_port(int port, const Coords& at) {
@@ -104,10 +107,12 @@ Expr Access::read_port(int port, const Coords& at) {
   const Node& node = frame_.graph[input.value];
   if (input.kind == PortKind::Image) {
     const auto texel = [&](int axis, PortWord origin) {
-      return clamp_index(at[axis], frame_.extent(code_, node.shape[axis])) + frame_.port_word(code_, kSide, port, origin);
+      return clamp_index(at[axis], frame_.extent(code_, node.shape[axis])) +
+             frame_.port_word(code_, kSide, port, origin);
     };
-    const Expr cell = code_.call(fmt::format("floatBitsToUint(texelFetch({}, ivec2({{0}}, {{1}}), 0))", frame_.image(kSide, port)),
-                                 ExprType::Cell, {texel(3, kOriginX), texel(2, kOriginY)});
+    const Expr cell =
+        code_.call(fmt::format("floatBitsToUint(texelFetch({}, ivec2({{0}}, {{1}}), 0))", frame_.image(kSide, port)),
+                   ExprType::Cell, {texel(3, kOriginX), texel(2, kOriginY)});
     return from_word(word_of(cell, clamp_index(at[1], code_.integer(4))), Type::Float);
   }
   const Expr index = flat_index(node.shape, at);
@@ -125,14 +130,16 @@ void Access::write_dense(Expr pointer, const Shape& shape, Coords at, const std:
   for (const Expr value : values) {
     const char* bits = code_.type(value) == ExprType::Float ? "as_word({3})" : "uint({3})";
     const Expr exists = values.size() > 1 ? enabled & (at[1] < channel_count(shape)) : enabled;
-    code_.statement(fmt::format("if ({{0}}) store_word({{1}}, {{2}}, {})", bits), {exists, pointer, flat_index(shape, at), value});
+    code_.statement(fmt::format("if ({{0}}) store_word({{1}}, {{2}}, {})", bits),
+                    {exists, pointer, flat_index(shape, at), value});
     if (values.size() > 1) at[1] = at[1] + 1;
   }
 }
 
 void Access::write_cell(StorageId id, Expr index, std::span<const Expr> values, Expr enabled) {
   std::vector operands{enabled, frame_.tensor(code_, id), index};
-  for (size_t lane = 0; lane < kCellChannels; lane += 2) operands.push_back(pack_halves(values[lane], values[lane + 1]));
+  for (size_t lane = 0; lane < kCellChannels; lane += 2)
+    operands.push_back(pack_halves(values[lane], values[lane + 1]));
   code_.statement("if ({0}) store_cell({1}, {2}, {3}, {4}, {5}, {6})", operands);
 }
 
@@ -154,8 +161,10 @@ void Access::write_image(int port, const Coords& at, const std::vector<Expr>& va
   const auto word = [&](PortWord which) { return frame_.port_word(code_, kSide, port, which); };
   const Expr in_rows = code_.apply(ScalarOp::LessOrEqual, {word(kFirstRow), at[2]}) & (at[2] < word(kEndRow));
   code_.statement(
-      fmt::format("if ({{0}}) imageStore({}, ivec2({{1}}, {{2}}), encode(vec4({{4}}, {{5}}, {{6}}, {{7}}), {{3}}))", frame_.image(kSide, port)),
-      {enabled & in_rows, at[3] + word(kOriginX), at[2] + word(kOriginY), word(kEncodeSrgb), values[0], values[1], values[2], values[3]});
+      fmt::format("if ({{0}}) imageStore({}, ivec2({{1}}, {{2}}), encode(vec4({{4}}, {{5}}, {{6}}, {{7}}), {{3}}))",
+                  frame_.image(kSide, port)),
+      {enabled & in_rows, at[3] + word(kOriginX), at[2] + word(kOriginY), word(kEncodeSrgb), values[0], values[1],
+       values[2], values[3]});
 }
 
 void Access::write(const Store& store, const Coords& at, const std::vector<Expr>& values, Expr enabled) {
@@ -163,7 +172,8 @@ void Access::write(const Store& store, const Coords& at, const std::vector<Expr>
     if (frame_.graph.outputs[store.destination].kind == PortKind::Image) {
       write_image(store.destination, at, values, enabled);
     } else {
-      write_dense(buffer_port(Argument::Kind::Output, store.destination), frame_.graph[store.value].shape, at, values, enabled);
+      write_dense(buffer_port(Argument::Kind::Output, store.destination), frame_.graph[store.value].shape, at, values,
+                  enabled);
     }
   } else if (const Storage& storage = frame_.plan.storages[store.destination]; storage.layout == Layout::Dense) {
     write_dense(frame_.tensor(code_, store.destination), storage.shape, at, values, enabled);
@@ -172,4 +182,4 @@ void Access::write(const Store& store, const Coords& at, const std::vector<Expr>
   }
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -5,7 +5,7 @@
 
 #include "codegen/kernel_frame.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 using Coords = std::vector<Expr>;
 
@@ -46,4 +46,4 @@ class Access {
 
 Expr pack_halves(Expr low, Expr high);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

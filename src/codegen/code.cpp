@@ -9,8 +9,9 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 int64_t saturate(int64_t value) { return std::clamp<int64_t>(value, INT32_MIN, INT32_MAX); }
@@ -111,8 +112,9 @@ Expr Code::boolean(bool value) {
 
 Expr Code::real(float value) {
   const bool printable = value == 0 || std::isnormal(value);
-  return call(printable ? fmt::format("({:.8e}f)", value) : fmt::format("as_float({:#x}u)", std::bit_cast<uint32_t>(value)),
-              ExprType::Float, {});
+  return call(
+      printable ? fmt::format("({:.8e}f)", value) : fmt::format("as_float({:#x}u)", std::bit_cast<uint32_t>(value)),
+      ExprType::Float, {});
 }
 
 Code::Sum Code::sum_of(Expr expr) const { return nodes_[expr.id].sum.value_or(Sum{.terms = {{expr.id, 1}}}); }
@@ -127,7 +129,9 @@ Range Code::range_of(const Sum& sum) const {
     low += std::min(a, b);
     high += std::max(a, b);
   }
-  const auto narrow = [](double value) { return static_cast<int64_t>(std::clamp<double>(value, INT32_MIN, INT32_MAX)); };
+  const auto narrow = [](double value) {
+    return static_cast<int64_t>(std::clamp<double>(value, INT32_MIN, INT32_MAX));
+  };
   return {narrow(low), narrow(high)};
 }
 
@@ -216,7 +220,8 @@ Expr Code::less(Expr a, Expr b) {
   if (range(a).low >= range(b).high) return boolean(false);
   Sum sum = sum_of(a);
   const auto bound = constant(b);
-  if (!bound || saturate(*bound - sum.constant) != *bound - sum.constant) return call("{0} < {1}", ExprType::Bool, {a, b});
+  if (!bound || saturate(*bound - sum.constant) != *bound - sum.constant)
+    return call("{0} < {1}", ExprType::Bool, {a, b});
   // 8 * plane + 3 < 12 is plane < 2, which the other channels of the plane share.
   int64_t common = 0;
   for (const auto& term : sum.terms) common = std::gcd(common, term.second);
@@ -332,7 +337,8 @@ Expr select(Expr condition, Expr a, Expr b) { return a.code->apply(ScalarOp::Sel
 Expr within(Expr index, Expr extent) {
   Code& code = *index.code;
   if (code.range(index).low >= 0) return index < extent;
-  return code.range(index).high < 0 ? code.boolean(false) : code.call("uint({0}) < uint({1})", ExprType::Bool, {index, extent});
+  return code.range(index).high < 0 ? code.boolean(false)
+                                    : code.call("uint({0}) < uint({1})", ExprType::Bool, {index, extent});
 }
 
 Expr clamp_index(Expr index, Expr extent) {
@@ -340,4 +346,4 @@ Expr clamp_index(Expr index, Expr extent) {
   return code.apply(ScalarOp::Max, {code.apply(ScalarOp::Min, {index, extent - 1}), code.integer(0)});
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

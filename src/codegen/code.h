@@ -9,7 +9,7 @@
 
 #include "model/scalar.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 // Word is 32 bits with no meaning, and Cell is four of them.
 enum class ExprType : uint8_t { Float, Int, Bool, Word, Cell, Pointer };
@@ -88,7 +88,7 @@ class Code {
 
 // An Int operand, which may be a number.
 struct IntOperand {
-  IntOperand(Expr value) : expr(value) {}        // NOLINT(google-explicit-constructor)
+  IntOperand(Expr value) : expr(value) {}       // NOLINT(google-explicit-constructor)
   IntOperand(int64_t value) : number(value) {}  // NOLINT(google-explicit-constructor)
   Expr expr;
   int64_t number = 0;
@@ -105,4 +105,4 @@ Expr select(Expr condition, Expr a, Expr b);
 Expr within(Expr index, Expr extent);  // 0 <= index < extent
 Expr clamp_index(Expr index, Expr extent);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -10,7 +10,7 @@
 #include "embedded/conv_segment_cu.h"
 #include "embedded/warp_cu.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 // Products whose weights are in registers together.
@@ -81,11 +81,11 @@ class CudaConv {
                   {"finish", finish()}};
     for (size_t index = 0; index < parts_.size(); ++index) {
       const Part& part = parts_[index];
-      const Pieces own{{"constants", MatrixConv::constants(*part.segment) +
-                                         declare({{"kFirstFragment", part.first_fragment},
-                                                  {"kStageFragments", part.stage_fragments}})},
-                       {"locate_source", conv_.locate_source(*part.segment)},
-                       {"products", products(part, parts_[(index + 1) % parts_.size()])}};
+      const Pieces own{
+          {"constants", MatrixConv::constants(*part.segment) + declare({{"kFirstFragment", part.first_fragment},
+                                                                        {"kStageFragments", part.stage_fragments}})},
+          {"locate_source", conv_.locate_source(*part.segment)},
+          {"products", products(part, parts_[(index + 1) % parts_.size()])}};
       pieces["loaders"] += expand(embedded::conv_loader_cu, own);
       pieces["segments"] += expand(embedded::conv_segment_cu, own);
     }
@@ -151,9 +151,9 @@ class CudaConv {
       const bool last = &batch == &part.batches.back();
       taken += batch.size();
       if (!resident()) {
-        const std::string next_count =
-            last ? fmt::format("stage + 1 < kSegmentStages ? {} : {}", part.batches[0].size(), next_part.batches[0].size())
-                 : fmt::format("{}", (&batch + 1)->size());
+        const std::string next_count = last ? fmt::format("stage + 1 < kSegmentStages ? {} : {}",
+                                                          part.batches[0].size(), next_part.batches[0].size())
+                                            : fmt::format("{}", (&batch + 1)->size());
         text += fmt::format("take_batch(first + {}, {});\n", taken, next_count);
       }
       if (wgmma()) {
@@ -171,7 +171,8 @@ class CudaConv {
     for (const ScheduleStep& step : batch.steps) {
       const int offset = tile.offset(step.cells[0]);
       for (int row = 0; row < tiling_.warp_rows; ++row) {
-        std::string& text = uses[{step.column, tile.offset(step.cells[1]) - offset, offset + row * tile.site_row_stride()}];
+        std::string& text =
+            uses[{step.column, tile.offset(step.cells[1]) - offset, offset + row * tile.site_row_stride()}];
         for (const Product& product : step.products) {
           text += fmt::format("  multiply(acc[{}][{}], {}, pixels);\n", product.matrix, row, weight(product));
         }
@@ -194,9 +195,9 @@ class CudaConv {
       const int offset = tile.offset(step.cells[0]);
       for (const Product& product : step.products) {
         for (int strip = 0; strip < (rows ? tiling_.warp_rows : runs()); ++strip) {
-          text += fmt::format("multiply_async<{}>(acc[{}], {}, describe_pixels(slot, {}, {}, {}));\n", strip, product.matrix,
-                              weight(product), offset + strip * between_strips, tile.offset(step.cells[1]) - offset,
-                              between_runs);
+          text += fmt::format("multiply_async<{}>(acc[{}], {}, describe_pixels(slot, {}, {}, {}));\n", strip,
+                              product.matrix, weight(product), offset + strip * between_strips,
+                              tile.offset(step.cells[1]) - offset, between_runs);
         }
       }
     }
@@ -267,4 +268,4 @@ DEVICE void multiply_async(Sums& sums, const Cell& a, unsigned long long b) {{
 
 KernelText generate_cuda_conv(const MatrixConv& conv, const Target& target) { return CudaConv(conv).generate(target); }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -39,14 +39,16 @@ uint32_t argument_word(const Argument& argument, const FrameState& frame) {
 std::vector<ArenaRequest> arena_requests(const Program& program, std::span<const int64_t> symbols) {
   for (const Launch& launch : program.launches) {
     if (launch.groups[1].evaluate(symbols) > kMostGroups || launch.groups[2].evaluate(symbols) > kMostGroups) {
-      fail(ErrorCode::Unsupported, "node '{}' has too many rows or images for one launch\n  use a smaller batch or extent", launch.label);
+      fail(ErrorCode::Unsupported,
+           "node '{}' has too many rows or images for one launch\n  use a smaller batch or extent", launch.label);
     }
   }
   std::vector<ArenaRequest> requests;
   for (const ArenaTensor& tensor : program.tensors) {
     const int64_t bytes = std::max<int64_t>(tensor.bytes.evaluate(symbols), 0);
     if (bytes >= kMostTensorBytes) {
-      fail(ErrorCode::Unsupported, "node '{}' makes a tensor of {} MiB, and the limit is {} MiB\n  use a smaller extent",
+      fail(ErrorCode::Unsupported,
+           "node '{}' makes a tensor of {} MiB, and the limit is {} MiB\n  use a smaller extent",
            program.launches[tensor.first_launch].label, bytes >> 20, kMostTensorBytes >> 20);
     }
     requests.push_back({static_cast<uint64_t>(bytes), tensor.first_launch, tensor.last_launch});

@@ -3,12 +3,13 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "codegen/matrix_conv.h"
 #include "embedded/conv_comp.h"
 #include "embedded/conv_segment_comp.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 // Where a stage's weights lie, in cells. A fragment has a row for each output channel.
@@ -38,7 +39,8 @@ class GlslConv {
     }
 
     const std::string constants =
-        fmt::format("#define PREFETCH {:d}\n#define STAGED_WEIGHTS {:d}\n", tiling_.prefetch, staged()) + conv_.constants() +
+        fmt::format("#define PREFETCH {:d}\n#define STAGED_WEIGHTS {:d}\n", tiling_.prefetch, staged()) +
+        conv_.constants() +
         declare({{"kM", tiling_.matrix.m},
                  {"kN", tiling_.matrix.n},
                  {"kK", tiling_.matrix.k},
@@ -67,7 +69,8 @@ class GlslConv {
     const auto fragments = static_cast<int>(segment.schedule.fragments.size());
     const int depth = tiling_.outputs.cells_per_step;
     const int rows = tiling_.matrix.n;
-    if (!staged()) return {depth, depth * rows, fragments * depth * rows, fragments * depth * rows * tiling_.plane_warps};
+    if (!staged())
+      return {depth, depth * rows, fragments * depth * rows, fragments * depth * rows * tiling_.plane_warps};
     const int stride = staged_weight_stride(fragments, tiling_);
     return {stride, depth, fragments * depth, stride * rows};
   }
@@ -89,7 +92,8 @@ class GlslConv {
     table.resize(first + size_t{kCellChannels} * layout.cells);
     for (int warp = 0; warp < tiling_.plane_warps; ++warp) {
       for (int fragment = 0; fragment < std::ssize(segment.schedule.fragments); ++fragment) {
-        const FragmentWeights weights = conv_.weights(segment, stage, segment.schedule.fragments[fragment], group, warp);
+        const FragmentWeights weights =
+            conv_.weights(segment, stage, segment.schedule.fragments[fragment], group, warp);
         for (int row = 0; row < tiling_.matrix.n; ++row) {
           const int cell = warp * layout.warp_stride + fragment * layout.fragment_stride + row * layout.row_stride;
           std::copy_n(weights[row].begin(), tiling_.matrix.k, &table[first + size_t{kCellChannels} * cell]);
@@ -116,16 +120,19 @@ class GlslConv {
       }
       for (const auto [matrix, fragment] : step.products) {
         if (weights_loaded.insert(fragment).second) {
-          text += fmt::format("WeightMatrix w{0}; coopMatLoad(w{0}, {1} + plane_warp * {2} + {3}, {4}, kColumnMajor);\n",
-                              fragment, weights, layout.warp_stride, fragment * layout.fragment_stride, layout.row_stride);
+          text +=
+              fmt::format("WeightMatrix w{0}; coopMatLoad(w{0}, {1} + plane_warp * {2} + {3}, {4}, kColumnMajor);\n",
+                          fragment, weights, layout.warp_stride, fragment * layout.fragment_stride, layout.row_stride);
         }
         for (int run = 0; run < tiling_.warp_rows * runs; ++run) {
           const int offset = tile.offset(step.cells[0]) + run / runs * tile.site_row_stride() +
                              run % runs * tiling_.matrix.m * tile.pixel_stride;
           if (pixels_loaded.insert(offset).second) {
-            text += fmt::format("PixelMatrix p{0}; coopMatLoad(p{0}, staged, first_pixel + {0}, kPixelStride, kRowMajor);\n", offset);
+            text += fmt::format(
+                "PixelMatrix p{0}; coopMatLoad(p{0}, staged, first_pixel + {0}, kPixelStride, kRowMajor);\n", offset);
           }
-          text += fmt::format("acc[{0}][{1}] = coopMatMulAdd(p{2}, w{3}, acc[{0}][{1}]);\n", matrix, run, offset, fragment);
+          text +=
+              fmt::format("acc[{0}][{1}] = coopMatMulAdd(p{2}, w{3}, acc[{0}][{1}]);\n", matrix, run, offset, fragment);
         }
       }
     }
@@ -166,4 +173,4 @@ class GlslConv {
 
 KernelText generate_glsl_conv(const MatrixConv& conv, const Target& target) { return GlslConv(conv).generate(target); }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

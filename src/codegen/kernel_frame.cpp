@@ -8,7 +8,7 @@
 #include "embedded/prelude_comp.h"
 #include "embedded/prelude_cu.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 std::string expand(std::string_view core, const Pieces& pieces) {
   constexpr std::string_view kMark = "#include <generated/";
@@ -107,7 +107,10 @@ std::string KernelFrame::source(std::string_view core, const Pieces& pieces) con
   for (const std::string& declaration : declarations_) declarations += declaration;
   const std::string_view prelude = language == Language::Glsl ? embedded::prelude_comp : embedded::prelude_cu;
   const char* tensor_cores = step.conv ? "#define TENSOR_CORES\n" : "";
-  return expand(prelude, {{"switches", tensor_cores}, {"declarations", declarations}, {"integers", std::string(embedded::integers_inc)}}) + "\n" + body;
+  return expand(prelude, {{"switches", tensor_cores},
+                          {"declarations", declarations},
+                          {"integers", std::string(embedded::integers_inc)}}) +
+         "\n" + body;
 }
 
 std::vector<Argument> KernelFrame::arguments(int64_t first_cell) const {
@@ -116,4 +119,4 @@ std::vector<Argument> KernelFrame::arguments(int64_t first_cell) const {
   return result;
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

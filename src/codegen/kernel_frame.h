@@ -11,7 +11,7 @@
 #include "codegen/program.h"
 #include "plan/plan.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 // Text for each `#include <generated/NAME>` line of a core.
 using Pieces = std::map<std::string, std::string>;
@@ -23,8 +23,8 @@ std::string declare(std::initializer_list<std::pair<std::string_view, int>> cons
 class KernelFrame {
  public:
   // With `few_arguments`, extents are worked out in the kernel from the graph's symbols.
-  KernelFrame(const Graph& graph, const Plan& plan, const Step& step, Language language, bool few_arguments)
-      : graph(graph), plan(plan), step(step), language(language), few_arguments_(few_arguments) {}
+  KernelFrame(const Graph& planned, const Plan& whole, const Step& own, Language dialect, bool few_arguments)
+      : graph(planned), plan(whole), step(own), language(dialect), few_arguments_(few_arguments) {}
 
   const Graph& graph;
   const Plan& plan;
@@ -72,4 +72,4 @@ struct KernelText {
 // A grid of at least `count` workgroups that is within every device's limits; linear_group() numbers them.
 std::array<Dim, 3> linear_grid(const Dim& count);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <limits>
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 LoopBody reduce_body(KernelFrame& frame, const Node& node, const op::Reduce& reduce) {
@@ -12,7 +12,8 @@ LoopBody reduce_body(KernelFrame& frame, const Node& node, const op::Reduce& red
   // A step over an image's channels takes a whole cell.
   const bool by_cells = input.size() == 4 && channel_count(input) > 1 && std::ranges::count(reduce.axes, 1) > 0;
   Shape reduced;
-  for (const int axis : reduce.axes) reduced.push_back(by_cells && axis == 1 ? plane_count(channel_count(input)) : input[axis]);
+  for (const int axis : reduce.axes)
+    reduced.push_back(by_cells && axis == 1 ? plane_count(channel_count(input)) : input[axis]);
 
   const auto terms = [=, &node, &reduce](Lowering& lowering, Expr k, Coords at) {
     const Coords inner = lowering.access.unflatten(k, reduced);
@@ -79,7 +80,8 @@ class DirectConvolution {
         const Expr input = k / tap_steps * step_inputs_ + i;
         const Expr channel = conv_.groups == 1 ? input : at[1] / outputs_ * inputs_ + input;
         const Expr value = lowering.value(node_->inputs[0], {at[0], channel, y, x});
-        terms.push_back(select(y_inside & x_inside & (input < inputs_), value, k.code->real(0)) * weight(input, tap, at[1]));
+        terms.push_back(select(y_inside & x_inside & (input < inputs_), value, k.code->real(0)) *
+                        weight(input, tap, at[1]));
       }
     }
     return terms;
@@ -94,8 +96,9 @@ class DirectConvolution {
     std::vector<float> table(rows * padded_outputs());
     for (int64_t output = 0; output < int64_t{outputs_} * conv_.groups; ++output) {
       for (int64_t input = 0; input < inputs_; ++input) {
-        const int64_t kernel = node_->as<op::Conv>() ? output * inputs_ + input
-                                                     : (output / outputs_ * inputs_ + input) * outputs_ + output % outputs_;
+        const int64_t kernel = node_->as<op::Conv>()
+                                   ? output * inputs_ + input
+                                   : (output / outputs_ * inputs_ + input) * outputs_ + output % outputs_;
         for (int tap = 0; tap < taps_; ++tap) {
           table[(input * taps_ + tap) * padded_outputs() + output] = weights.floats[kernel * taps_ + tap];
         }
@@ -146,4 +149,4 @@ LoopBody make_loop_body(KernelFrame& frame, ValueId anchor) {
   return {.steps = direct.steps(), .terms = direct, .strided = true};
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

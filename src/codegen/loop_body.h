@@ -5,7 +5,7 @@
 
 #include "codegen/lowering.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 struct LoopBody {
   Reduction reduction = Reduction::Sum;
@@ -19,4 +19,4 @@ LoopBody make_loop_body(KernelFrame& frame, ValueId anchor);
 
 Expr identity(Code& code, Type type, Reduction reduction);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -7,15 +7,18 @@
 
 #include "codegen/loop_body.h"
 #include "embedded/loop_inc.h"
+#include "model/node_kinds.h"
 #include "plan/graph_facts.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 constexpr int kThreads = 128, kTileColumns = 32, kTileRows = kThreads / kTileColumns;
 constexpr int64_t kBusyWorkgroups = 1024;  // enough to fill a large GPU
 
-const Node& main_node(const Graph& graph, const Step& step) { return graph[step.anchor.value_or(step.stores[0].value)]; }
+const Node& main_node(const Graph& graph, const Step& step) {
+  return graph[step.anchor.value_or(step.stores[0].value)];
+}
 
 // A thread owns `lanes` neighbouring channels of `rows` neighbouring rows.
 struct Block {
@@ -27,7 +30,8 @@ Block choose_block(const Graph& graph, const Plan& plan, const Step& step, bool 
   const Node& node = main_node(graph, step);
   const auto is_planes = [&](StorageId id) { return plan.storages[id].layout == Layout::Planes; };
   const auto wants_channels = [&](const Store& store) {
-    return step.stage == Stage::Write ? graph.outputs[store.destination].kind == PortKind::Image : is_planes(store.destination);
+    return step.stage == Stage::Write ? graph.outputs[store.destination].kind == PortKind::Image
+                                      : is_planes(store.destination);
   };
   const bool by_channels = is_convolution(node) || std::ranges::any_of(step.stores, wants_channels) ||
                            std::ranges::any_of(step.loads, [&](const auto& load) { return is_planes(load.second); }) ||
@@ -78,7 +82,9 @@ class LoopKernel {
         fmt::format("#define Accumulator {}\n#define COMBINE(a, b) {}\n", node_.type == Type::Float ? "float" : "int",
                     combinations[static_cast<size_t>(body_.reduction)]);
     const Pieces pieces{{"constants", constants}, {"start", start()}, {"step", step()}, {"finish", finish()}};
-    return {.name = !frame_.step.anchor ? "map" : is_convolution(node_) ? "direct_conv" : "reduce",
+    return {.name = !frame_.step.anchor     ? "map"
+                    : is_convolution(node_) ? "direct_conv"
+                                            : "reduce",
             .source = frame_.source(embedded::loop_inc, pieces),
             .threads = kThreads,
             .shared_bytes = shared_loop_ ? kThreads * accumulators * 4 : 4,
@@ -150,7 +156,8 @@ class LoopKernel {
     const Expr steps = frame_.extent(code, body_.steps);
     const Expr share = (steps + (parts() - 1)) / parts();
     const Expr end = parts() == 1 ? steps : code.apply(ScalarOp::Min, {own.part * share + share, steps});
-    code.statement("identity = {0}", {identity(code, node_.type == Type::Float ? Type::Float : Type::Int, body_.reduction)});
+    code.statement("identity = {0}",
+                   {identity(code, node_.type == Type::Float ? Type::Float : Type::Int, body_.reduction)});
     code.statement("first = {0}", {own.part * share});
     code.statement("end = {0}", {select(own.exists, end, code.integer(0))});
     return code.print();
@@ -161,12 +168,13 @@ class LoopKernel {
     Code code;
     Lowering lowering(frame_, code, true);
     const Coords first = place(code, lowering.access).at;
-    const Expr k = code.variable("k", ExprType::Int, {0, std::max<int64_t>(body_.steps.constant().value_or(INT32_MAX), 1) - 1});
+    const Expr k =
+        code.variable("k", ExprType::Int, {0, std::max<int64_t>(body_.steps.constant().value_or(INT32_MAX), 1) - 1});
     for (int row = 0; row < block_.rows; ++row) {
       for (int lane = 0; lane < block_.lanes; ++lane) {
         Expr total = accumulator(code, row, lane);
         for (const Expr term : body_.terms(lowering, k, element(first, row, lane))) {
-          total = code.apply(combining_op(body_.reduction), {total, term});
+          total = code.apply(scalar_op(body_.reduction), {total, term});
         }
         code.statement("{0} = {1}", {accumulator(code, row, lane), total});
       }
@@ -232,6 +240,8 @@ Storage scratch_storage(const Graph& graph, const Step& step, int parts) {
   return storage;
 }
 
-KernelText generate_loop_kernel(KernelFrame& frame, const LoopSplit& split) { return LoopKernel(frame, split).generate(); }
+KernelText generate_loop_kernel(KernelFrame& frame, const LoopSplit& split) {
+  return LoopKernel(frame, split).generate();
+}
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

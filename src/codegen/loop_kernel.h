@@ -3,7 +3,7 @@
 
 #include "codegen/kernel_frame.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 // A long loop with few outputs would leave most of the GPU idle. It is split into parts, whose results a first kernel
 // leaves in `scratch`, and a second one combines.
@@ -19,4 +19,4 @@ Storage scratch_storage(const Graph& graph, const Step& step, int parts);
 
 KernelText generate_loop_kernel(KernelFrame& frame, const LoopSplit& split);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

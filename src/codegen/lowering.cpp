@@ -2,19 +2,16 @@
 #include "codegen/lowering.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
+#include "model/node_kinds.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 Expr literal(Code& code, Type type, float value) {
   if (type == Type::Float) return code.real(value);
-  return type == Type::Bool ? code.boolean(value != 0) : code.integer(static_cast<int64_t>(std::clamp(value, -3e9F, 3e9F)));
-}
-
-ScalarOp combining_op(Reduction reduction) {
-  return std::array{ScalarOp::Add, ScalarOp::Multiply, ScalarOp::Max, ScalarOp::Min}[static_cast<size_t>(reduction)];
+  return type == Type::Bool ? code.boolean(value != 0)
+                            : code.integer(static_cast<int64_t>(std::clamp(value, -3e9F, 3e9F)));
 }
 
 Expr Lowering::value(ValueId id, const Coords& at) {
@@ -53,7 +50,8 @@ Expr Lowering::compute(ValueId id, const Coords& at) {
 
   const Mapped mapped = map(node, at);
   const auto* padding = node.as<op::Pad>();
-  return select(mapped.inside, value(node.inputs[0], mapped.at), literal(code_, node.type, padding ? padding->value : 0));
+  return select(mapped.inside, value(node.inputs[0], mapped.at),
+                literal(code_, node.type, padding ? padding->value : 0));
 }
 
 Expr Lowering::elementwise(const Node& node, ScalarOp op, const Coords& at) {
@@ -69,8 +67,9 @@ Expr Lowering::concat(const Node& node, int axis, const Coords& at) {
   Dim start = 0;
   for (const ValueId input : node.inputs) {
     const Dim end = start + frame_.graph[input].shape[axis];
-    const Expr before_end = input == node.inputs.back() && end == node.shape[axis] ? code_.boolean(true)
-                                                                                   : at[axis] < frame_.extent(code_, end);
+    const Expr before_end = input == node.inputs.back() && end == node.shape[axis]
+                                ? code_.boolean(true)
+                                : at[axis] < frame_.extent(code_, end);
     if (before_end.constant() != 0) {
       Coords inner = at;
       inner[axis] = at[axis] - frame_.extent(code_, start);
@@ -80,7 +79,8 @@ Expr Lowering::concat(const Node& node, int axis, const Coords& at) {
     start = end;
   }
   Expr result = pieces.empty() ? literal(code_, node.type, 0) : pieces.back().second;
-  for (auto piece = pieces.rbegin(); piece != pieces.rend(); ++piece) result = select(piece->first, piece->second, result);
+  for (auto piece = pieces.rbegin(); piece != pieces.rend(); ++piece)
+    result = select(piece->first, piece->second, result);
   return result;
 }
 
@@ -104,7 +104,7 @@ Expr Lowering::pool(const Node& node, const op::Pool& pool, const Coords& at) {
     for (int x = 0; x < pool.window[1]; ++x) {
       const Expr tap = value(node.inputs[0], {at[0], at[1], at[2] * pool.strides[0] + y * pool.dilations[0],
                                               at[3] * pool.strides[1] + x * pool.dilations[1]});
-      result = result ? code_.apply(combining_op(pool.reduction), {*result, tap}) : tap;
+      result = result ? code_.apply(scalar_op(pool.reduction), {*result, tap}) : tap;
     }
   }
   return result.value_or(code_.real(0));
@@ -121,7 +121,9 @@ Mapped Lowering::pad(const Node& node, const op::Pad& pad, Coords at) {
     switch (pad.mode) {
       case PadMode::Constant: inside = inside & within(index, extent); break;
       case PadMode::Edge: index = clamp_index(index, extent); break;
-      case PadMode::Reflect: index = code_.call("reflect_index({0}, {1})", ExprType::Int, {index, extent}, kNotNegative); break;
+      case PadMode::Reflect:
+        index = code_.call("reflect_index({0}, {1})", ExprType::Int, {index, extent}, kNotNegative);
+        break;
       case PadMode::Wrap: index = index % extent; break;
     }
   }
@@ -178,4 +180,4 @@ Mapped Lowering::map(const Node& node, Coords at) {
   return {std::move(at), code_.boolean(true)};
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

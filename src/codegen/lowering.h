@@ -5,7 +5,7 @@
 
 #include "codegen/access.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 // Where an index map reads its input, and whether it does; if not, a Pad gives its constant.
 struct Mapped {
@@ -15,7 +15,8 @@ struct Mapped {
 
 class Lowering {
  public:
-  Lowering(KernelFrame& frame, Code& code, bool whole_cells) : access(frame, code, whole_cells), frame_(frame), code_(code) {}
+  Lowering(KernelFrame& frame, Code& code, bool whole_cells)
+      : access(frame, code, whole_cells), frame_(frame), code_(code) {}
 
   Access access;
   // Gives the step's anchor.
@@ -42,6 +43,5 @@ class Lowering {
 };
 
 Expr literal(Code& code, Type type, float value);
-ScalarOp combining_op(Reduction reduction);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

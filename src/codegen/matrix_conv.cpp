@@ -5,7 +5,7 @@
 
 #include "base/half.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 Expr counter(Code& code, const char* name, int64_t count) { return code.variable(name, ExprType::Int, {0, count - 1}); }
@@ -35,7 +35,9 @@ MatrixConv::MatrixConv(KernelFrame& kernel_frame, const Tiling& chosen, bool rev
   }
 }
 
-Dim MatrixConv::tiles_along(int axis) const { return ceil_div(form.sites(axis), axis == 0 ? tiling.rows() : tiling.columns); }
+Dim MatrixConv::tiles_along(int axis) const {
+  return ceil_div(form.sites(axis), axis == 0 ? tiling.rows() : tiling.columns);
+}
 
 Dim MatrixConv::tiles() const { return form.images * tiles_along(0) * tiles_along(1); }
 
@@ -59,7 +61,8 @@ FragmentWeights MatrixConv::weights(const StagedSegment& segment, int stage, con
     for (int c = 0; c < tiling.outputs.cells_per_step && fragment.cells[c].used; ++c) {
       const SourceCell& cell = fragment.cells[c];
       const std::vector<int> taps = form.taps_at(
-          source, phase, {segment.windows[0].origins[phase_group[0]] + cell.y, segment.windows[1].origins[phase_group[1]] + cell.x});
+          source, phase,
+          {segment.windows[0].origins[phase_group[0]] + cell.y, segment.windows[1].origins[phase_group[1]] + cell.x});
       const int first_input = (segment.first_plane + stage * segment.planes + cell.plane) * kCellChannels;
       const int inputs = taps.empty() ? 0 : std::min(kCellChannels, source.channels - first_input);
       for (int output = 0; output < kCellChannels; ++output) {
@@ -108,7 +111,8 @@ std::string MatrixConv::locate_tile() const {
   Code code;
   const Expr forward = code.variable("tile", ExprType::Int, kNotNegative);
   const Expr backward = frame.extent(code, tiles()) - 1 - forward;
-  const Expr tile = code.call("{0} != 0 ? {1} : {2}", ExprType::Int, {frame.setting(code, reversed_ ? 1 : 0), backward, forward}, kNotNegative);
+  const Expr tile = code.call("{0} != 0 ? {1} : {2}", ExprType::Int,
+                              {frame.setting(code, reversed_ ? 1 : 0), backward, forward}, kNotNegative);
   const Coords at = Access(frame, code, false).unflatten(tile, {form.images, tiles_along(0), tiles_along(1)});
   code.statement("image = {0}", {at[0]});
   code.statement("site_y = {0}", {at[1] * tiling.rows()});
@@ -143,7 +147,8 @@ std::string MatrixConv::locate_source(const StagedSegment& segment) const {
   }
 
   const Storage& storage = frame.plan.storages[source.storage];
-  const Expr plane = counter(code, "stage", segment.stages) * segment.planes + (source.first_plane + segment.first_plane);
+  const Expr plane =
+      counter(code, "stage", segment.stages) * segment.planes + (source.first_plane + segment.first_plane);
   code.statement("source = {0}", {frame.tensor(code, source.storage)});
   code.statement("index = {0}", {lowering.access.cell_index(storage, mapped.at[0], plane, mapped.at[2], mapped.at[3])});
   code.statement("inside = {0}", {mapped.inside});
@@ -194,9 +199,10 @@ std::pair<Expr, Expr> MatrixConv::output_place(Access& access, const OutputCell&
   const Storage& storage = frame.plan.storages[cell.store->destination];
   const Expr row = cell_coordinate(cell, 0, y);
   const Expr column = cell_coordinate(cell, 1, x);
-  const Expr exists = (cell.plane < form.planes()) & (row < frame.extent(code, ceil_div(storage.shape[2], storage.block))) &
+  const Expr exists = (cell.plane < form.planes()) &
+                      (row < frame.extent(code, ceil_div(storage.shape[2], storage.block))) &
                       (column < frame.extent(code, ceil_div(storage.shape[3], storage.block)));
   return {access.cell_index(storage, image_of(code, form), cell.plane, row, column), exists};
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -8,7 +8,7 @@
 
 #include "codegen/lowering.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 struct StagedSegment : Segment {
   int first_stage = 0;
@@ -74,4 +74,4 @@ class MatrixConv {
 KernelText generate_cuda_conv(const MatrixConv& conv, const Target& target);
 KernelText generate_glsl_conv(const MatrixConv& conv, const Target& target);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -10,7 +10,7 @@
 #include "codegen/matrix_conv.h"
 #include "codegen/step_report.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 constexpr int kAddressBytes = 16;  // the arena's and the constants'
@@ -30,7 +30,8 @@ class ProgramWriter {
   void add_matrix_conv(const Step& step) {
     Launch launch = describe_step(graph_, plan_, step);
     const auto choice = options_.tilings.find(launch.tuning_key);
-    const Tiling& tiling = step.tilings[choice == options_.tilings.end() ? 0 : std::clamp(choice->second, 0, launch.tiling_count - 1)];
+    const Tiling& tiling =
+        step.tilings[choice == options_.tilings.end() ? 0 : std::clamp(choice->second, 0, launch.tiling_count - 1)];
     launch.tiling = tiling.describe();
     // A layer starts where the one before it ended, on rows that are still in the cache.
     reversed_ = !reversed_;
@@ -50,14 +51,18 @@ class ProgramWriter {
       plan_.storages.push_back(scratch_storage(graph_, step, split.parts));
       add_launch(step, launch, generate);
       split.combining = true;
-      launch = {.stage = step.stage, .label = launch.label, .summary = "combine parts", .bytes = plan_.storages.back().bytes()};
+      launch = {.stage = step.stage,
+                .label = launch.label,
+                .summary = "combine parts",
+                .bytes = plan_.storages.back().bytes()};
     }
     add_launch(step, std::move(launch), generate);
   }
 
   void add_launch(const Step& step, Launch launch, const std::function<KernelText(KernelFrame&)>& generate) {
     const Language language = step.stage == Stage::Network ? target_.language : Language::Glsl;
-    const int most_bytes = std::min<int>(language == Language::Glsl ? target_.push_constant_bytes : INT32_MAX, sizeof(Dispatch::arguments));
+    const int most_bytes = std::min<int>(language == Language::Glsl ? target_.push_constant_bytes : INT32_MAX,
+                                         sizeof(Dispatch::arguments));
     for (const bool few_arguments : {false, true}) {
       KernelFrame frame(graph_, plan_, step, language, few_arguments);
       KernelText text = generate(frame);
@@ -69,8 +74,10 @@ class ProgramWriter {
       program_.launches.push_back(std::move(launch));
       return;
     }
-    fail(ErrorCode::Unsupported, "node '{}' depends on more tensors and extents than one kernel can be given\n"
-         "  export the model with fewer dynamic axes", launch.label);
+    fail(ErrorCode::Unsupported,
+         "node '{}' depends on more tensors and extents than one kernel can be given\n"
+         "  export the model with fewer dynamic axes",
+         launch.label);
   }
 
   void add_constants(const std::vector<std::byte>& tables) {
@@ -83,8 +90,9 @@ class ProgramWriter {
     if (language == Language::Cuda) text.source.insert(0, fmt::format("#define KERNEL_NAME {}\n", text.name));
     const auto [found, added] = kernels_.try_emplace(text.source, static_cast<int>(program_.kernels.size()));
     if (added) {
-      program_.kernels.push_back({language, std::move(text.name), std::move(text.source), static_cast<uint32_t>(text.threads),
-                                  static_cast<uint32_t>(text.subgroup_size), static_cast<uint32_t>(text.shared_bytes)});
+      program_.kernels.push_back({language, std::move(text.name), std::move(text.source),
+                                  static_cast<uint32_t>(text.threads), static_cast<uint32_t>(text.subgroup_size),
+                                  static_cast<uint32_t>(text.shared_bytes)});
     }
     return found->second;
   }
@@ -112,9 +120,12 @@ class ProgramWriter {
 };
 
 }  // namespace
+}  // namespace tensorpass::compiler
+
+namespace tensorpass {
 
 Program generate_program(const Graph& graph, const Target& target, const ProgramOptions& options) {
-  return ProgramWriter(graph, target, options).run();
+  return compiler::ProgramWriter(graph, target, options).run();
 }
 
 }  // namespace tensorpass

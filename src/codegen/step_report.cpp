@@ -5,7 +5,7 @@
 
 #include "plan/graph_facts.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 // The nodes that a step computes on the way to its stores.
@@ -109,4 +109,4 @@ Launch describe_step(const Graph& graph, const Plan& plan, const Step& step) {
   return launch;
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -6,11 +6,11 @@
 #include "codegen/program.h"
 #include "plan/plan.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 std::set<StorageId> storages_read(const Step& step);
 
 // A launch with its stage, label, summary, FLOPs, bytes and tuning key.
 Launch describe_step(const Graph& graph, const Plan& plan, const Step& step);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <optional>
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 int floor_divide(int a, int b) { return a / b - (a % b < 0 ? 1 : 0); }
@@ -24,7 +24,8 @@ std::vector<std::vector<Tap>> make_taps(int phases, const Window& window, Offset
   std::vector<std::vector<Tap>> taps(phases);
   for (int phase = 0; phase < phases; ++phase) {
     for (int k = 0; k < window.size; ++k) {
-      if (const std::optional<int> at = offset(phase, k * window.dilation - window.pad)) taps[phase].push_back({*at, k});
+      if (const std::optional<int> at = offset(phase, k * window.dilation - window.pad))
+        taps[phase].push_back({*at, k});
     }
   }
   return taps;
@@ -121,7 +122,8 @@ const float* ConvForm::kernel(Pair phase, int channel, int input_channel) const 
     const int area = block * block;
     const int shuffled = packed ? channel / area : channel;
     const int position = packed ? channel % area : phase[0] % block * block + phase[1] % block;
-    output = sink.shuffle.crd ? shuffled * area + position : position * (packed ? channels / area : channels) + shuffled;
+    output =
+        sink.shuffle.crd ? shuffled * area + position : position * (packed ? channels / area : channels) + shuffled;
   }
 
   // Both kinds of weights are [major, minor within its group, ky, kx].
@@ -137,7 +139,8 @@ std::vector<int> ConvForm::taps_at(const ConvSource& source, Pair phase, Pair of
   std::vector<int> places;
   for (const Tap& y : source.axes[0].taps[phase[0]]) {
     for (const Tap& x : source.axes[1].taps[phase[1]]) {
-      if (Pair{y.offset, x.offset} == offset) places.push_back(y.kernel * static_cast<int>(weights->shape[3]) + x.kernel);
+      if (Pair{y.offset, x.offset} == offset)
+        places.push_back(y.kernel * static_cast<int>(weights->shape[3]) + x.kernel);
     }
   }
   return places;
@@ -185,4 +188,4 @@ ConvForm fold_rows(ConvForm form, int rows) {
   return form;
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -12,7 +12,7 @@
 #include "model/graph.h"
 #include "plan/storage.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 struct Tap {
   int offset = 0;  // in the source
@@ -75,4 +75,4 @@ ConvForm make_conv_form(const Graph& graph, ValueId conv, std::vector<ConvSource
 // one pixel would leave half empty.
 ConvForm fold_rows(ConvForm form, int rows);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <map>
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 // Names the weights at each place in a window, along one axis. Equal names mean equal weights in every workgroup, and
@@ -165,4 +165,4 @@ Schedule make_schedule(const ConvForm& form, const ConvSource& source, int plane
   return schedule;
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

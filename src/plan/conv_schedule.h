@@ -6,14 +6,14 @@
 
 #include "plan/conv_form.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 // The outputs that one warp (or subgroup) accumulates for each site, and the matrices that hold them.
 struct WarpOutputs {
   Pair phases{1, 1};  // divides the form's; workgroups take the other phases
   int planes = 1;
-  int units_per_matrix = 2;  // a unit is one plane of one phase
-  int cells_per_step = 2;    // the depth of one product
+  int units_per_matrix = 2;     // a unit is one plane of one phase
+  int cells_per_step = 2;       // the depth of one product
   bool adjacent_cells = false;  // a step's cells must be neighbours in a tile that is ordered by pixel, then plane
 };
 
@@ -64,4 +64,4 @@ struct Schedule {
 
 Schedule make_schedule(const ConvForm& form, const ConvSource& source, int planes, const WarpOutputs& outputs);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

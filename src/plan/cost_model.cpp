@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 constexpr int kRegisterFile = 65536, kMostRegisters = 255;
@@ -19,7 +19,7 @@ struct TileWork {
   double weight_cells = 0;   // read by one warp
   double staged_cells = 0;
   int stages = 0, fragments = 0, most_fragments = 0;
-  int slot_cells = 0;  // the largest stage
+  int slot_cells = 0;    // the largest stage
   int accumulators = 0;  // per thread
 };
 
@@ -27,7 +27,8 @@ TileWork count_tile_work(const ConvWork& work, const Tiling& tiling, int lanes) 
   const WarpOutputs& outputs = tiling.outputs;
   const int warp_sites = tiling.warp_rows * tiling.columns;
   const int fragment_cells = outputs.units_per_matrix * outputs.cells_per_step * kCellChannels;
-  TileWork tile{.accumulators = outputs.phases[0] * outputs.phases[1] * outputs.planes * kCellChannels * warp_sites / lanes};
+  TileWork tile{.accumulators =
+                    outputs.phases[0] * outputs.phases[1] * outputs.planes * kCellChannels * warp_sites / lanes};
   for (const SegmentWork& part : work.segments) {
     const Segment& segment = part.segment;
     const StagedTile staged = staged_tile(work.form->sources[segment.source], part.window, segment.planes, tiling);
@@ -62,7 +63,9 @@ int multiprocessor_shared_bytes(const Target& target) {
   }
 }
 
-int workgroups_by_registers(int registers, int threads) { return kRegisterFile / (divide_up(registers, 8) * 8 * threads); }
+int workgroups_by_registers(int registers, int threads) {
+  return kRegisterFile / (divide_up(registers, 8) * 8 * threads);
+}
 
 bool fit_cuda(const TileWork& tile, const Target& target, Tiling& tiling) {
   const int free_registers = kMostRegisters - kOtherRegisters - tile.accumulators;
@@ -111,7 +114,8 @@ double estimate(const ConvWork& work, const TileWork& tile, const Target& target
   const auto tiles_along = [](int64_t sites, int size) { return std::ceil(static_cast<double>(sites) / size); };
   const double tiles =
       static_cast<double>(images) * tiles_along(rows, tiling.rows()) * tiles_along(columns, tiling.columns) * groups;
-  const double tiles_each = std::ceil(tiles / (target.multiprocessors > 0 ? target.multiprocessors : kTypicalMultiprocessors));
+  const double tiles_each =
+      std::ceil(tiles / (target.multiprocessors > 0 ? target.multiprocessors : kTypicalMultiprocessors));
   const double at_once = std::clamp<double>(tiles_each, 1, tiling.workgroups_per_multiprocessor);
 
   const int warps = tiling.warps();
@@ -121,13 +125,13 @@ double estimate(const ConvWork& work, const TileWork& tile, const Target& target
   const double output_cells = 1.0 * tiling.rows() * tiling.columns * outputs.phases[0] * outputs.phases[1] *
                               outputs.planes * tiling.plane_warps;
   const double weight_cells = tiling.weights == WeightSupply::Resident ? 0 : tile.weight_cells * warps;
-  const double missed_weight_cells = streamed && tile.weight_cells * tiling.plane_warps * groups > 6000
-                                         ? tile.weight_cells * tiling.plane_warps
-                                         : 0;
+  const double missed_weight_cells =
+      streamed && tile.weight_cells * tiling.plane_warps * groups > 6000 ? tile.weight_cells * tiling.plane_warps : 0;
 
   const double tensor = tile.warp_products * warps * clocks_per_product(target, tiling);
   const double shared = (tile.pixel_cells + weight_cells * (glsl && streamed ? 3 : 1) + 2 * tile.staged_cells +
-                         output_cells * (glsl ? 5 : 2)) / 8;
+                         output_cells * (glsl ? 5 : 2)) /
+                        8;
   const double cache = (tile.staged_cells + missed_weight_cells + output_cells) * (1 + 4.0 / tiling.columns) / 1.3;
   const double own_products = tile.warp_products * std::max(warps, 4) * clocks_per_product(target, tiling);
   const double stage_wait = 250 + (tiling.slots == 1 ? 900 : 500.0 / (tiling.slots - 1));
@@ -146,4 +150,4 @@ std::optional<double> fit_and_estimate(const ConvWork& work, const Target& targe
   return estimate(work, tile, target, tiling);
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -6,7 +6,7 @@
 
 #include "plan/tiling.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 // The counts of a segment that do not depend on the size of the tile.
 struct SegmentWork {
@@ -25,4 +25,4 @@ struct ConvWork {
 // Completes `tiling` with its pipeline's depth and occupancy, and returns clock cycles; or nothing if it does not fit.
 std::optional<double> fit_and_estimate(const ConvWork& work, const Target& target, Tiling& tiling);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 constexpr size_t kMostNodes = 48;
@@ -144,4 +144,4 @@ Epilogue choose_epilogue(const Graph& graph, const GraphFacts& facts, ValueId an
   return EpilogueSearch(graph, facts, anchor, rules).run();
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -7,12 +7,12 @@
 #include "plan/conv_form.h"
 #include "plan/graph_facts.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 struct Epilogue {
-  std::set<ValueId> nodes;       // the anchor too
-  std::set<ValueId> resampled;   // those at or after the sink's pool or shuffle
-  std::vector<ValueId> results;  // those that other kernels need
+  std::set<ValueId> nodes;        // the anchor too
+  std::set<ValueId> resampled;    // those at or after the sink's pool or shuffle
+  std::vector<ValueId> results;   // those that other kernels need
   std::vector<ValueId> operands;  // values from outside that the nodes use
   ConvSink sink;
 };
@@ -26,4 +26,4 @@ struct EpilogueRules {
 
 Epilogue choose_epilogue(const Graph& graph, const GraphFacts& facts, ValueId anchor, const EpilogueRules& rules);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

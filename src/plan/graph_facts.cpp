@@ -3,9 +3,10 @@
 
 #include <algorithm>
 
+#include "model/node_kinds.h"
 #include "plan/storage.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 constexpr int kLargestUnrolledPool = 9;
@@ -23,16 +24,16 @@ std::vector<int64_t> typical_symbols(const Graph& graph) {
 
 }  // namespace
 
-bool is_convolution(const Node& node) { return node.as<op::Conv>() || node.as<op::ConvTranspose>(); }
+bool is_convolution(const Node& node) { return is_any<op::Conv, op::ConvTranspose>(node); }
 
 bool is_anchor(const Node& node) {
   if (const auto* pool = node.as<op::Pool>()) return int64_t{pool->window[0]} * pool->window[1] > kLargestUnrolledPool;
-  return is_convolution(node) || node.as<op::Reduce>() || node.as<op::MatMul>();
+  return is_convolution(node) || is_any<op::Reduce, op::MatMul>(node);
 }
 
 bool is_index_map(const Node& node) {
-  return node.as<op::Upsample>() || node.as<op::DepthToSpace>() || node.as<op::Pad>() || node.as<op::Slice>() ||
-         node.as<op::Concat>() || node.as<op::Transpose>() || node.as<op::Reshape>() || node.as<op::Broadcast>();
+  return is_any<op::Upsample, op::DepthToSpace, op::Pad, op::Slice, op::Concat, op::Transpose, op::Reshape,
+                op::Broadcast>(node);
 }
 
 bool is_cell_view(const Graph& graph, const Node& node) {
@@ -86,4 +87,4 @@ GraphFacts gather_facts(const Graph& graph) {
   return facts;
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

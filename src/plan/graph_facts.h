@@ -5,7 +5,7 @@
 
 #include "model/graph.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 inline constexpr ValueId kNoValue = -1;
 
@@ -36,4 +36,4 @@ bool is_index_map(const Node& node);
 // An index map that moves whole cells of planes, so that a convolution's loader can apply it.
 bool is_cell_view(const Graph& graph, const Node& node);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -8,7 +8,7 @@
 #include "plan/epilogue.h"
 #include "plan/graph_facts.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 // Limits on one fused expression. The argument words must fit Vulkan's least push-constant size with room for extents.
@@ -142,7 +142,9 @@ class Planner {
     std::set<ValueId> kernels;
     for (const ValueId consumer : facts_[value].consumers) kernels.insert(facts_[consumer].last_anchor);
     if (kernels.size() < 2 || !graph_[value].as<op::Elementwise>()) return false;
-    const auto whole = [&](const auto& load) { return facts_[load.first].typical_elements >= facts_[value].typical_elements; };
+    const auto whole = [&](const auto& load) {
+      return facts_[load.first].typical_elements >= facts_[value].typical_elements;
+    };
     return std::ranges::count_if(expression({value}).loads, whole) > 1;
   }
 
@@ -260,7 +262,8 @@ class Planner {
       const Storage& storage = plan_.storages[load.second];
       return storage.layout == Layout::Planes && storage.shape[1] == shape[1];
     };
-    const bool planes = channel_count(shape) >= kCellChannels && std::ranges::any_of(expression({value}).loads, like_planes);
+    const bool planes =
+        channel_count(shape) >= kCellChannels && std::ranges::any_of(expression({value}).loads, like_planes);
     return planes ? Layout::Planes : Layout::Dense;
   }
 
@@ -332,4 +335,4 @@ class Planner {
 
 Plan make_plan(const Graph& graph, const Target& target, bool fp32) { return Planner(graph, target, fp32).run(); }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

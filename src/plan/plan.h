@@ -11,7 +11,7 @@
 #include "plan/target.h"
 #include "plan/tiling.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 struct Store {
   ValueId value = 0;
@@ -40,4 +40,4 @@ struct Plan {
 
 Plan make_plan(const Graph& graph, const Target& target, bool fp32);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

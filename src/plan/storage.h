@@ -3,7 +3,7 @@
 
 #include "model/graph.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 // A cell is 16 bytes: one pixel's fp16 values in 8 neighbouring channels. A plane is an image of cells.
 inline constexpr int kCellChannels = 8;
@@ -41,4 +41,4 @@ struct Storage {
   Dim bytes() const { return layout == Layout::Dense ? element_count(shape) * 4 : cells() * kCellBytes; }
 };
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 std::string Tiling::describe() const {
   constexpr std::array kCores{"mma", "wgmma", "coopmat"};
@@ -60,4 +60,4 @@ int exchange_stride(const Tiling& tiling) {
   return tiling.outputs.phases[0] * tiling.outputs.phases[1] * tiling.matrix.n / 4 + 1;
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

@@ -7,7 +7,7 @@
 #include "plan/conv_schedule.h"
 #include "plan/target.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 
 inline constexpr int kTypicalMultiprocessors = 64;  // for a device that does not say
 
@@ -78,4 +78,4 @@ int exchange_stride(const Tiling& tiling);
 // The tilings that fit the target, best first by a cost model, and unlike each other. None if the window is too large.
 std::vector<Tiling> rank_tilings(const ConvForm& form, const Target& target, std::span<const int64_t> typical_symbols);
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler

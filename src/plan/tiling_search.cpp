@@ -5,7 +5,7 @@
 #include "plan/cost_model.h"
 #include "plan/tiling.h"
 
-namespace tensorpass {
+namespace tensorpass::compiler {
 namespace {
 
 constexpr size_t kMostTilings = 48;
@@ -32,7 +32,8 @@ class TilingSearch {
       const auto whole_cells = [](int size) { return size == 8 || size == 16; };
       if (!whole_cells(matrix.n) || !whole_cells(matrix.k) || target_.subgroup_size % matrix.m != 0) continue;
       if (matrix.k == 8 && std::ranges::count(target_.matrix_shapes, 16, &MatrixShape::k) > 0) continue;
-      const WarpOutputs outputs{.units_per_matrix = matrix.n / 8, .cells_per_step = matrix.k / 8, .adjacent_cells = true};
+      const WarpOutputs outputs{
+          .units_per_matrix = matrix.n / 8, .cells_per_step = matrix.k / 8, .adjacent_cells = true};
       try_outputs(form, {.core = ConvCore::CooperativeMatrix, .outputs = outputs, .matrix = matrix});
     }
   }
@@ -44,8 +45,14 @@ class TilingSearch {
     std::map<std::array<int, 8>, int> families;
     for (const auto& [tiling, clocks] : candidates_) {
       const WarpOutputs& outputs = tiling.outputs;
-      const std::array family{static_cast<int>(tiling.core), static_cast<int>(tiling.weights), tiling.row_fold,
-                              outputs.phases[0], outputs.phases[1], outputs.planes, tiling.plane_warps, tiling.matrix.n};
+      const std::array family{static_cast<int>(tiling.core),
+                              static_cast<int>(tiling.weights),
+                              tiling.row_fold,
+                              outputs.phases[0],
+                              outputs.phases[1],
+                              outputs.planes,
+                              tiling.plane_warps,
+                              tiling.matrix.n};
       if (++families[family] <= kMostPerFamily) tilings.push_back(tiling);
       if (tilings.size() == kMostTilings) break;
     }
@@ -125,7 +132,8 @@ class TilingSearch {
         tiling.weights = weights;
         tiling.prefetch = prefetch;
         for (const Pair warps : {Pair{1, 2}, {1, 4}, {1, 8}, {2, 2}, {2, 4}}) {
-          if (!leaves_warps_idle(work, tiling, warps[0])) try_sizes(work, tiling, warps, {tiling.matrix.m, 2 * tiling.matrix.m});
+          if (!leaves_warps_idle(work, tiling, warps[0]))
+            try_sizes(work, tiling, warps, {tiling.matrix.m, 2 * tiling.matrix.m});
         }
       }
     }
@@ -164,7 +172,8 @@ std::vector<Tiling> rank_tilings(const ConvForm& form, const Target& target, std
   if (int64_t{form.phases[0]} * form.phases[1] > kMostPhases) return {};
   for (const ConvSource& source : form.sources) {
     for (const ConvAxis& axis : source.axes) {
-      if (axis.step > kMostWindow || axis_window(axis, static_cast<int>(axis.taps.size())).size > kMostWindow) return {};
+      if (axis.step > kMostWindow || axis_window(axis, static_cast<int>(axis.taps.size())).size > kMostWindow)
+        return {};
     }
   }
   TilingSearch search(target, typical_symbols);
@@ -172,4 +181,4 @@ std::vector<Tiling> rank_tilings(const ConvForm& form, const Target& target, std
   return search.best();
 }
 
-}  // namespace tensorpass
+}  // namespace tensorpass::compiler
