@@ -130,10 +130,10 @@ void GraphBuilder::output(const std::string& name, PortKind kind, Value value) {
   graph_.outputs.push_back({name, kind, value.id()});
 }
 
-Value GraphBuilder::constant(Tensor tensor) {
-  const Type type = tensor.type;
-  Shape shape(tensor.shape.begin(), tensor.shape.end());
-  return add(op::Constant{std::make_shared<const Tensor>(std::move(tensor))}, {}, type, std::move(shape));
+Value GraphBuilder::constant(Tensor tensor) { return constant(std::make_shared<const Tensor>(std::move(tensor))); }
+
+Value GraphBuilder::constant(const std::shared_ptr<const Tensor>& tensor) {
+  return add(op::Constant{tensor}, {}, tensor->type, {tensor->shape.begin(), tensor->shape.end()});
 }
 
 Value GraphBuilder::scalar(double value, Type type) {
@@ -258,7 +258,7 @@ void GraphBuilder::require(Requirement requirement) {
   }
   const Dim difference = left - right;
   const auto is_same = [&](const Requirement& known) {
-    return !known.at_least && known.left - known.right == difference;
+    return !known.at_least && (known.left - known.right == difference || known.right - known.left == difference);
   };
   if (std::ranges::none_of(graph_.requirements, is_same)) graph_.requirements.push_back(std::move(requirement));
 }

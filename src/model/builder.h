@@ -59,6 +59,7 @@ class GraphBuilder {
   bool fp32() const { return fp32_; }
 
   Value constant(Tensor tensor);
+  Value constant(const std::shared_ptr<const Tensor>& tensor);
   // Of rank 0.
   Value scalar(double value, Type type = Type::Float);
   Value extent(const Dim& value);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -53,22 +54,23 @@ std::vector<Value> aligned(std::vector<Value> values, const Shape& shape) {
   return values;
 }
 
-// The smallest value that broadcasts to x.
-Value unbroadcast(Value x) {
-  if (is_any<op::Broadcast>(x.node())) x = x.input(0);
-  const Tensor* tensor = x.tensor();
-  if (tensor == nullptr || x.rank() == 0 || element_count(x.shape()) == 0) return x;
-  const auto differ = [](float a, float b) { return std::bit_cast<uint32_t>(a) != std::bit_cast<uint32_t>(b); };
-  if (std::ranges::adjacent_find(tensor->floats, differ) != tensor->floats.end()) return x;
-  if (std::ranges::adjacent_find(tensor->ints, std::not_equal_to()) != tensor->ints.end()) return x;
-  if (x.type() == Type::Float) return x.builder().scalar(tensor->floats[0]);
-  return x.builder().constant({x.type(), {}, {}, {tensor->ints[0]}});
-}
-
 bool is_number(Value x, double number) {
   const Tensor* tensor = x.tensor();
   if (tensor == nullptr || x.rank() != 0) return false;
   return (x.type() == Type::Float ? tensor->floats[0] : static_cast<double>(tensor->ints[0])) == number;
+}
+
+// Whether a Float is a whole number by the way in which it was made, as a quantiser's result is.
+bool is_whole(Value x, int depth = 4) {
+  using enum ScalarOp;
+  if (const Tensor* tensor = x.tensor()) {
+    return std::ranges::all_of(tensor->floats, [](float element) { return element == std::floor(element); });
+  }
+  const auto* node = x.node().as<op::Elementwise>();
+  if (node == nullptr || depth == 0) return false;
+  if (node->op == Round || node->op == Floor || node->op == ToFloat) return true;
+  return (node->op == Add || node->op == Min || node->op == Max) && is_whole(x.input(0), depth - 1) &&
+         is_whole(x.input(1), depth - 1);
 }
 
 // A cheaper equal of the operation, if there is one.
@@ -86,6 +88,10 @@ Value shortcut(ScalarOp op, const std::vector<Value>& x) {
   if (op == Power && is_number(x[1], 0.5)) return unary(Sqrt, x[0]);
   if (op == Select && (is_number(x[0], 1) || x[1] == x[2])) return x[1];
   if (op == Select && is_number(x[0], 0)) return x[2];
+  if (op == ToFloat && is_elementwise(x[0].node(), ToInt)) {
+    const Value original = x[0].input(0);
+    if (original.type() == Type::Float && is_whole(original)) return original;
+  }
   return {};
 }
 
@@ -396,6 +402,17 @@ Value broadcast(Value x, const Shape& shape) {
   }
   if (full == x.shape()) return x;
   return x.builder().add(op::Broadcast{}, {unbroadcast(x)}, x.type(), full);
+}
+
+Value unbroadcast(Value x) {
+  if (is_any<op::Broadcast>(x.node())) x = x.input(0);
+  const Tensor* tensor = x.tensor();
+  if (tensor == nullptr || x.rank() == 0 || element_count(x.shape()) == 0) return x;
+  const auto differ = [](float a, float b) { return std::bit_cast<uint32_t>(a) != std::bit_cast<uint32_t>(b); };
+  if (std::ranges::adjacent_find(tensor->floats, differ) != tensor->floats.end()) return x;
+  if (std::ranges::adjacent_find(tensor->ints, std::not_equal_to()) != tensor->ints.end()) return x;
+  if (x.type() == Type::Float) return x.builder().scalar(tensor->floats[0]);
+  return x.builder().constant({x.type(), {}, {}, {tensor->ints[0]}});
 }
 
 Value gather(Value data, const std::vector<Value>& indices) {

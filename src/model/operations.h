@@ -64,6 +64,8 @@ Value reshape(Value x, const Shape& shape);
 Value with_rank(Value x, int rank);
 // Either side's extents of 1 give way to the other's.
 Value broadcast(Value x, const Shape& shape);
+// The smallest value that broadcasts to x.
+Value unbroadcast(Value x);
 // One Int index for each axis of data, broadcast together. Each is clamped into its axis.
 Value gather(Value data, const std::vector<Value>& indices);
 // Gathers along one axis. `index` has x's rank and is broadcast along the other axes.

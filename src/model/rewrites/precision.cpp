@@ -1,0 +1,91 @@
+// Spreads the need for fp32 forwards from sums and counts, and backwards from rounding.
+#include "model/rewrites/precision.h"
+
+#include <algorithm>
+
+#include "model/node_kinds.h"
+
+namespace tensorpass {
+namespace {
+
+using enum ScalarOp;
+using Flags = std::vector<bool>;
+
+bool is_convolution(const Node& node) { return is_any<op::Conv, op::ConvTranspose>(node); }
+
+bool is_sum(const Node& node) {
+  const auto* reduce = node.as<op::Reduce>();
+  return reduce != nullptr && (reduce->reduction == Reduction::Sum || reduce->reduction == Reduction::Product);
+}
+
+bool any_flagged(const Node& node, const Flags& flags) {
+  return std::ranges::any_of(node.inputs, [&](ValueId input) { return flags[static_cast<size_t>(input)]; });
+}
+
+// Sums, counts, and what is computed from them alone: they overflow fp16, or lose a small epsilon in it.
+Flags find_statistics(const Graph& graph) {
+  Flags found(graph.nodes.size());
+  const auto is_activation = [&](ValueId input) {
+    return !found[static_cast<size_t>(input)] && graph[input].type == Type::Float &&
+           !is_any<op::Constant>(graph[input]);
+  };
+  for (size_t i = 0; i < found.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    const bool is_count = is_elementwise(node, ToFloat) && graph[node.inputs[0]].type == Type::Int;
+    const bool follows = any_flagged(node, found) && std::ranges::none_of(node.inputs, is_activation);
+    found[i] = is_sum(node) || is_count || (follows && !is_convolution(node));
+  }
+  return found;
+}
+
+// What reaches a rounding with no convolution between, and the convolutions where that search ends.
+Flags find_rounded(const Graph& graph) {
+  Flags found(graph.nodes.size());
+  for (size_t i = found.size(); i-- > 0;) {
+    const Node& node = graph.nodes[i];
+    const bool rounds = is_elementwise(node, Round) || is_elementwise(node, Floor) || is_elementwise(node, ToInt);
+    found[i] = found[i] || rounds;
+    if (!found[i] || is_convolution(node)) continue;
+    for (const ValueId input : node.inputs) found[static_cast<size_t>(input)] = true;
+  }
+  return found;
+}
+
+// What follows from a quantiser with no convolution between. Indices do not count.
+Flags find_quantized(const Graph& graph) {
+  Flags found(graph.nodes.size());
+  for (size_t i = 0; i < found.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    const bool follows =
+        is_any<op::Gather>(node) ? found[static_cast<size_t>(node.inputs[0])] : any_flagged(node, found);
+    found[i] = is_elementwise(node, Round) || (follows && !is_convolution(node));
+  }
+  return found;
+}
+
+// Squares and exponentials leave fp16's range long before their operands do.
+bool has_wide_range(const Node& node) {
+  return is_elementwise(node, Power) || is_elementwise(node, Exp) ||
+         (is_elementwise(node, Multiply) && node.inputs[0] == node.inputs[1]);
+}
+
+}  // namespace
+
+void mark_fp32(Graph& graph) {
+  const Flags statistics = find_statistics(graph);
+  const Flags rounded = find_rounded(graph);
+  const Flags quantized = find_quantized(graph);
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    Node& node = graph.nodes[i];
+    if (node.type != Type::Float || is_any<op::Constant>(node)) continue;
+    // Only between two quantisers is a convolution worth its cost in fp32: there, each moved step moves others.
+    const bool needs =
+        is_convolution(node) ? rounded[i] && any_flagged(node, quantized) : statistics[i] || rounded[i] || quantized[i];
+    node.fp32 = node.fp32 || needs;
+    if (!is_sum(node)) continue;
+    Node& summed = graph.nodes[static_cast<size_t>(node.inputs[0])];
+    summed.fp32 = summed.fp32 || has_wide_range(summed);
+  }
+}
+
+}  // namespace tensorpass
