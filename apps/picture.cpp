@@ -1,0 +1,111 @@
+// Converts between an image file's samples and linear floats, through tables where there are few enough values.
+#include "apps/picture.h"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace app {
+namespace {
+
+double srgb_to_linear(double code) { return code <= 0.04045 ? code / 12.92 : std::pow((code + 0.055) / 1.055, 2.4); }
+
+float linear_to_srgb(float light) {
+  return light <= 0.0031308F ? light * 12.92F : 1.055F * std::pow(light, 1 / 2.4F) - 0.055F;
+}
+
+// NaN becomes 0.
+float saturate(float value) { return value > 0 ? std::min(value, 1.0F) : 0; }
+
+// Rounds light to the nearest 8-bit sRGB code. No bin is wide enough to hold two of the steps between codes.
+class SrgbTable {
+ public:
+  SrgbTable() {
+    for (size_t code = 0; code < steps_.size(); ++code) {
+      steps_[code] = static_cast<float>(srgb_to_linear((static_cast<double>(code) + 0.5) / 255));
+    }
+    uint8_t code = 0;
+    for (size_t bin = 0; bin <= kBins; ++bin) {
+      if (static_cast<float>(bin) / kBins >= steps_[code]) ++code;
+      codes_[bin] = code;
+    }
+  }
+
+  uint8_t operator()(float light) const {
+    const float value = saturate(light);
+    const uint8_t code = codes_[static_cast<size_t>(value * kBins)];
+    return value >= steps_[code] ? static_cast<uint8_t>(code + 1) : code;
+  }
+
+ private:
+  static constexpr size_t kBins = 4096;
+  std::array<float, 256> steps_{};  // where each code gives way to the next
+  std::array<uint8_t, kBins + 1> codes_{};
+};
+
+template <typename Sample>
+Sample quantize(float value) {
+  return static_cast<Sample>(std::lrint(saturate(value) * std::numeric_limits<Sample>::max()));
+}
+
+template <typename Sample>
+std::vector<float> decode(const kit::Bytes& rgba, tp_content content) {
+  constexpr double kPeak = std::numeric_limits<Sample>::max();
+  std::vector<float> values;
+  for (int code = 0; code <= kPeak; ++code) {
+    const double stored = code / kPeak;
+    const double data = content == TP_CONTENT_NORMAL ? stored * 2 - 1 : stored;
+    values.push_back(static_cast<float>(content == TP_CONTENT_COLOR ? srgb_to_linear(stored) : data));
+  }
+  std::vector<float> pixels(rgba.size() / sizeof(Sample));
+  for (size_t at = 0; at < pixels.size(); at += 4) {
+    std::array<Sample, 4> pixel{};
+    std::memcpy(pixel.data(), &rgba[at * sizeof(Sample)], sizeof(pixel));
+    for (size_t channel = 0; channel < 3; ++channel) pixels[at + channel] = values[pixel[channel]];
+    pixels[at + 3] = static_cast<float>(pixel[3] / kPeak);
+  }
+  return pixels;
+}
+
+template <typename Sample, typename Encode>
+void encode_with(std::span<const float> pixels, kit::Bytes& rgba, const Encode& encode) {
+  for (size_t at = 0; at < pixels.size(); at += 4) {
+    const std::array<Sample, 4> pixel{encode(pixels[at]), encode(pixels[at + 1]), encode(pixels[at + 2]),
+                                      quantize<Sample>(pixels[at + 3])};
+    std::memcpy(&rgba[at * sizeof(Sample)], pixel.data(), sizeof(pixel));
+  }
+}
+
+template <typename Sample>
+void encode(std::span<const float> pixels, kit::Bytes& rgba, tp_content content) {
+  if (content == TP_CONTENT_NORMAL) {
+    encode_with<Sample>(pixels, rgba, [](float value) { return quantize<Sample>(value / 2 + 0.5F); });
+  } else if (content == TP_CONTENT_DATA) {
+    encode_with<Sample>(pixels, rgba, [](float value) { return quantize<Sample>(value); });
+  } else if constexpr (sizeof(Sample) == 1) {
+    static const SrgbTable table;
+    encode_with<Sample>(pixels, rgba, table);
+  } else {
+    encode_with<Sample>(pixels, rgba, [](float value) { return quantize<Sample>(linear_to_srgb(value)); });
+  }
+}
+
+}  // namespace
+
+std::vector<float> to_pixels(const kit::Image& image, tp_content content) {
+  if (image.channels != 4) return to_pixels(kit::convert(image, 4, image.type), content);
+  if (kit::is_float(image.type)) return kit::to_floats(image);
+  return image.type == kit::SampleType::U8 ? decode<uint8_t>(image.data, content)
+                                           : decode<uint16_t>(image.data, content);
+}
+
+kit::Image to_image(std::span<const float> pixels, uint32_t width, uint32_t height, kit::SampleType type,
+                    tp_content content) {
+  if (kit::is_float(type)) return kit::convert(kit::from_floats(width, height, 4, pixels), 4, type);
+  kit::Image image = kit::make_image(width, height, 4, type);
+  (type == kit::SampleType::U8 ? encode<uint8_t> : encode<uint16_t>)(pixels, image.data, content);
+  return image;
+}
+
+}  // namespace app

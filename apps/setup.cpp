@@ -1,0 +1,48 @@
+// Turns options into the library's descriptions.
+#include "apps/setup.h"
+
+#include <fmt/format.h>
+
+namespace app {
+
+kit::DeviceOptions device_options(const PassOptions& options) {
+  const tp_log_level least = options.verbose ? TP_LOG_DEBUG : options.quiet ? TP_LOG_WARNING : TP_LOG_INFO;
+  const auto log = [least](tp_log_level level, const char* text) {
+    if (level >= least) fmt::print(stderr, "{}{}\n", level == TP_LOG_WARNING ? "warning: " : "", text);
+  };
+  return {.backends = options.backends, .name = options.device, .log = log};
+}
+
+tp::PassDesc pass_desc(const PassOptions& options) {
+  tp::PassDesc desc{.backends = options.backends.c_str(),
+                    .precision = precision(options),
+                    .memory_budget_bytes = options.memory_budget_bytes};
+  if (options.tune) desc.flags |= TP_PASS_TUNE;
+  if (options.no_wgmma) desc.flags |= TP_PASS_NO_WGMMA;
+  return desc;
+}
+
+tp_precision precision(const PassOptions& options) {
+  if (options.precision.empty()) return TP_PRECISION_DEFAULT;
+  return options.precision == "fp32" ? TP_PRECISION_FP32 : TP_PRECISION_FP16;
+}
+
+tp::Model load_model(const std::string& path, std::span<const tp::RawTensor> raw_tensors) {
+  return kit::take(tp::Model::load({.path = path.c_str(),
+                                    .raw_tensors = raw_tensors.data(),
+                                    .raw_tensor_count = static_cast<uint32_t>(raw_tensors.size())}));
+}
+
+std::string device_name(const kit::Host& host) {
+  return host.device() != nullptr ? host.device()->properties().deviceName : "no Vulkan device";
+}
+
+void announce_device(const kit::Host& host, const PassOptions& options) {
+  if (host.device() == nullptr) {
+    fmt::print(stderr, "warning: running without Vulkan: {}\n", host.device_error());
+  } else if (!options.quiet) {
+    fmt::print(stderr, "device: {}\n", device_name(host));
+  }
+}
+
+}  // namespace app
