@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -29,16 +30,24 @@ void check_keys(const Setting& root, bool names_model) {
 
 std::string folder_of(const std::string& path) { return utf8_path(native_path(path).parent_path()); }
 
+std::string find_model(const Setting& setting, const std::string& pass_folder) {
+  const auto within = [&](const std::string& folder) {
+    return utf8_path(native_path(folder) / native_path(setting.as_text()));
+  };
+  if (file_exists(within(pass_folder))) return within(pass_folder);
+  const std::optional<std::string> shared_folder = environment_variable("TENSORPASS_MODEL_DIR");
+  if (shared_folder && file_exists(within(*shared_folder))) return within(*shared_folder);
+  setting.refuse(
+      fmt::format("there is no model at {}\n  the path starts from the pass file's folder, or else from "
+                  "$TENSORPASS_MODEL_DIR",
+                  within(pass_folder)));
+}
+
 Setting open_pass_file(PassDescription& pass, const PassOverrides& overrides) {
   Setting root =
       parse_settings(overrides.contents ? std::string(*overrides.contents) : read_file(pass.path), pass.path);
   check_keys(root, true);
-  const Setting& model = root.require("model");
-  const std::string path = utf8_path(native_path(folder_of(pass.path)) / native_path(model.as_text()));
-  if (!file_exists(path)) {
-    model.refuse(fmt::format("there is no model at {}\n  the path starts from the pass file's folder", path));
-  }
-  pass.model = load_model(path);
+  pass.model = load_model(find_model(root.require("model"), folder_of(pass.path)));
   return root;
 }
 

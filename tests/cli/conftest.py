@@ -1,0 +1,60 @@
+"""Runs the built program as a user would."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+NO_VULKAN = {"VK_DRIVER_FILES": "/nonexistent.json", "VK_ADD_DRIVER_FILES": ""}
+
+
+class Program:
+    def __init__(self, environment):
+        self.path = os.environ.get("TENSORPASS_PROGRAM", ROOT / "build/bin/tensorpass")
+        self.environment = environment
+
+    def using(self, **environment):
+        return Program(self.environment | environment)
+
+    def __call__(self, *arguments, status=0):
+        done = subprocess.run(
+            [self.path, *map(str, arguments)], capture_output=True, text=True, env=self.environment, timeout=300
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def refusal(self, *arguments):
+        """The message of a run that ends with status 2."""
+        done = self(*arguments, status=2)
+        assert done.stdout == ""
+        return done.stderr[done.stderr.index("error: ") :]
+
+
+@pytest.fixture(scope="session")
+def on_vulkan(tmp_path_factory):
+    cache = str(tmp_path_factory.mktemp("cache"))
+    return Program({"TENSORPASS_VALIDATION": "1", **os.environ, "TENSORPASS_CACHE_DIR": cache})
+
+
+@pytest.fixture(scope="session")
+def tensorpass(on_vulkan):
+    """With no Vulkan driver, which starts far sooner: ONNX Runtime runs the network, and the interpreter its bindings."""
+    return on_vulkan.using(**NO_VULKAN)
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "TENSORPASS_TEST_DATA" not in os.environ:
+        pytest.skip("TENSORPASS_TEST_DATA is not set")
+    return Path(os.environ["TENSORPASS_TEST_DATA"])
