@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kRegisterFile = 65536, kMostRegisters = 255;
 constexpr int kOtherRegisters = 40;  // for addresses, cursors and pixels in flight
+constexpr int kMostListedProducts = 1200;  // more take seconds to compile, and overflow the instruction cache
 constexpr int kMostSlots = 6, kMostBatchFragments = 12;
 
 // What one workgroup does for one tile.
@@ -18,6 +19,7 @@ struct TileWork {
   double pixel_cells = 0;    // read from shared memory, by all warps
   double weight_cells = 0;   // read by one warp
   double staged_cells = 0;
+  int stage_products = 0;    // summed over the segments
   int stages = 0, fragments = 0, most_fragments = 0;
   int slot_cells = 0;    // the largest stage
   int accumulators = 0;  // per thread
@@ -42,6 +44,7 @@ TileWork count_tile_work(const ConvWork& work, const Tiling& tiling, int lanes) 
     tile.pixel_cells += segment.stages * pixel_reads * outputs.cells_per_step;
     tile.weight_cells += 1.0 * segment.stages * part.fragments * fragment_cells;
     tile.staged_cells += 1.0 * segment.stages * (staged.pixels() * segment.planes + staged_weights);
+    tile.stage_products += part.products * warp_sites / 8;
     tile.stages += segment.stages;
     tile.fragments += segment.stages * part.fragments;
     tile.most_fragments = std::max(tile.most_fragments, part.fragments);
@@ -77,6 +80,9 @@ bool fit_cuda(const TileWork& tile, const Target& target, Tiling& tiling) {
   }
   const int slot_bytes = tile.slot_cells * kCellBytes;
   if (weight_registers > free_registers || 2 * slot_bytes > target.shared_bytes) return false;
+
+  const double listed = tiling.weights == WeightSupply::Resident ? tile.warp_products : tile.stage_products;
+  if (tiling.core == ConvCore::Mma && listed > kMostListedProducts) return false;
 
   const int shared_bytes = multiprocessor_shared_bytes(target);
   const int registers = kOtherRegisters + tile.accumulators + weight_registers;
@@ -141,13 +147,19 @@ double estimate(const ConvWork& work, const TileWork& tile, const Target& target
   return tiles_each * std::cbrt(cube(tensor) + cube(shared) + cube(cache) + cube(chain / at_once));
 }
 
+// In matrix products; a load or a store of a cell takes about as much code as one.
+double code_size(const ConvWork& work, const TileWork& tile, const Target& target, const Tiling& tiling) {
+  const int loads = divide_up(tile.slot_cells, tiling.warps() * target.subgroup_size);
+  return tile.stage_products + 2.0 * loads * static_cast<double>(work.segments.size()) + tile.accumulators / 2.0;
+}
+
 }  // namespace
 
 std::optional<double> fit_and_estimate(const ConvWork& work, const Target& target, Tiling& tiling) {
   const bool glsl = tiling.core == ConvCore::CooperativeMatrix;
   const TileWork tile = count_tile_work(work, tiling, glsl ? target.subgroup_size : 32);
   if (!(glsl ? fit_glsl(tile, target, tiling) : fit_cuda(tile, target, tiling))) return std::nullopt;
-  return estimate(work, tile, target, tiling);
+  return target.software ? code_size(work, tile, target, tiling) : estimate(work, tile, target, tiling);
 }
 
 }  // namespace tensorpass::compiler

@@ -25,6 +25,7 @@ struct Target {
   // shaderFloat16, storageBuffer16BitAccess, subgroupSizeControl and computeFullSubgroups.
   std::vector<MatrixShape> matrix_shapes;
   int subgroup_size = 32;
+  bool software = false;  // a CPU driver, whose compiler takes minutes over a kernel that suits a GPU
 
   // CUDA.
   int compute_capability = 0;  // 86 for sm_86; at least 75

@@ -152,7 +152,7 @@ class TilingSearch {
       for (const int rows : {1, 2, 4, 6, 8, 16}) {
         const int sites = rows * columns;
         const int accumulators = sites * channels / lanes;
-        if (accumulators < kLeastAccumulators || accumulators > kMostAccumulators) continue;
+        if ((accumulators < kLeastAccumulators && !target_.software) || accumulators > kMostAccumulators) continue;
         if (glsl() && sites % lanes != 0) continue;  // the epilogue takes a site per lane
         tiling.columns = columns;
         tiling.warp_rows = rows;

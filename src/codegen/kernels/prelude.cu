@@ -1,4 +1,5 @@
 // The CUDA dialect: the types and functions that generated code uses. prelude.comp defines the same names.
+#pragma nv_diag_suppress 177  // a kernel uses few of these names
 #include <generated/declarations>
 
 using uint = unsigned int;
