@@ -44,7 +44,7 @@ def on_vulkan(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tensorpass(on_vulkan):
-    """With no Vulkan driver, which starts far sooner: ONNX Runtime runs the network, and the interpreter its bindings."""
+    """With no Vulkan driver, which is far quicker: ONNX Runtime runs the network, and the interpreter the rest."""
     return on_vulkan.using(**NO_VULKAN)
 
 
