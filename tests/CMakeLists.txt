@@ -15,3 +15,6 @@ endfunction()
 
 tp_test(files tp_files)
 target_compile_definitions(files_test PRIVATE TENSORPASS_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/files/samples")
+
+tp_test(model tp_model)
+add_subdirectory(model)

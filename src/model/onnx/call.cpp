@@ -44,7 +44,7 @@ Integers Call::integers(std::string_view name, Integers otherwise) const {
 size_t Call::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
   const std::string given = text(name, *choices.begin());
   const auto* found = std::ranges::find(choices, given);
-  if (found == choices.end()) fail(ErrorCode::Unsupported, "{} '{}' is not known", name, given);
+  if (found == choices.end()) fail(ErrorCode::Unsupported, "{} '{}' is not supported", name, given);
   return static_cast<size_t>(found - choices.begin());
 }
 

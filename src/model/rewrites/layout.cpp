@@ -176,6 +176,9 @@ class LayoutRewrite {
     const Dim count = element_count(rows);
     if (known_at_least(kFewRows, count)) return std::nullopt;
     if (rows.size() == 3 && rows[1] != 1) return rows;
+    if (is_any<op::Reshape>(x.node()) && x.input(0).rank() == 4 && x.input(0).dim(3) == x.dim(-1)) {
+      return rows_as_pixels(x.input(0));
+    }
     const auto plane =
         std::find_if(planes_.rbegin(), planes_.rend(), [&](const Shape& each) { return element_count(each) == count; });
     if (plane != planes_.rend()) return *plane;

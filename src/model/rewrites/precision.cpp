@@ -82,6 +82,10 @@ void mark_fp32(Graph& graph) {
     const bool needs =
         is_convolution(node) ? rounded[i] && any_flagged(node, quantized) : statistics[i] || rounded[i] || quantized[i];
     node.fp32 = node.fp32 || needs;
+    // A softmax over many elements gives weights below fp16's normal range.
+    if (is_elementwise(node, Divide) && is_sum(graph[node.inputs[1]])) {
+      node.fp32 = node.fp32 || is_elementwise(graph[node.inputs[0]], Exp);
+    }
     if (!is_sum(node)) continue;
     Node& summed = graph.nodes[static_cast<size_t>(node.inputs[0])];
     summed.fp32 = summed.fp32 || has_wide_range(summed);

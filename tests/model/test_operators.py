@@ -1,0 +1,24 @@
+"""Runs the operator table on every target, against ONNX Runtime."""
+
+import pytest
+from graphs import Net
+from harness import CPU, GPU_TARGETS, INTERPRETER, REWRITTEN, assert_agree, oracle
+from operator_table import CASES
+
+# 1x1, primes, and one more and one less than each tile's width and height. One pass runs them all in turn.
+SIZES = [(1, 1), (13, 7), (3, 63), (5, 65), (7, 33), (9, 31), (15, 17), (17, 15), (31, 9), (33, 7), (1, 1)]
+# Large enough for each of a real GPU's persistent workgroups to take several tiles.
+HARDWARE_SIZES = [(211, 307), (419, 601)]
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("target", [INTERPRETER, REWRITTEN, CPU, *GPU_TARGETS])
+def test_agrees_with_onnxruntime(driver, target, name, on_hardware, pytestconfig):
+    case = CASES[name]
+    net = Net(case.opset)
+    model = net.model(case.build(net))
+    reference = oracle(model)
+    driver.load(target, model, net.open_shapes(), fp32=case.fp32, tiling=pytestconfig.getoption("--tiling"))
+    for height, width in SIZES + (HARDWARE_SIZES if on_hardware else []):
+        inputs = net.random_inputs(case.fit(height), case.fit(width))
+        assert_agree(driver.run(inputs), reference(inputs), target.is_gpu and not case.fp32, f"at {height}x{width}")
