@@ -22,7 +22,9 @@ include(cmake/targets.cmake)
 find_package(fmt CONFIG REQUIRED)
 
 add_subdirectory(src)
+add_subdirectory(kit)
 add_subdirectory(kit/files)
+add_subdirectory(apps)
 
 if(TENSORPASS_BUILD_TESTS)
   enable_testing()

@@ -42,6 +42,7 @@ class Recorder {
  private:
   void open_next_buffer();
   void submit_buffer(const tp_timeline_point* signal);
+  VkResult wait_for_fences() const;
 
   const Device& device_;
   Owned<VkCommandPool> pool_;

@@ -61,7 +61,9 @@ class Runner {
   const Host& host_;
   const tp::Model& model_;
   tp::Pass pass_;
+  bool times_launches_;
   std::unique_ptr<Frame> frame_;
+  double reserve_milliseconds_ = 0;
 };
 
 }  // namespace kit

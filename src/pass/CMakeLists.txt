@@ -2,6 +2,6 @@ find_package(nlohmann_json CONFIG REQUIRED)
 # Used as headers alone, so that the core library does not need toml++'s shared library.
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
-tp_layer(pass tp_model)
+tp_layer(pass tp_backends)
 target_link_libraries(tp_pass PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(tp_pass SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})

@@ -1,0 +1,3 @@
+// Compiles Vulkan Memory Allocator.
+#define VMA_IMPLEMENTATION
+#include "kit/vma.h"

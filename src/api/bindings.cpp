@@ -1,0 +1,150 @@
+// Matches bindings to ports by name or position.
+#include "api/bindings.h"
+
+#include <algorithm>
+
+#include "api/boundary.h"
+#include "pass/pass_file_settings.h"
+
+namespace tensorpass {
+namespace {
+
+// Far above any image, and low enough that sums of coordinates fit in 32 bits.
+constexpr uint32_t kMaxImageSide = 1U << 20;
+
+static_assert(kMaxPortRank == TP_MAX_RANK);
+
+struct Side {
+  const char* noun;  // "input" or "output"
+  const std::vector<PortInfo>& ports;
+};
+
+size_t find_port(const Side& side, const char* name, size_t position) {
+  if (name == nullptr) {
+    if (position < side.ports.size()) return position;
+    fail(ErrorCode::InvalidArgument, "there are more {} bindings than the pass's {}", side.noun, side.ports.size());
+  }
+  const auto found = std::ranges::find(side.ports, std::string_view(name), &PortInfo::name);
+  if (found != side.ports.end()) return static_cast<size_t>(found - side.ports.begin());
+  std::vector<std::string_view> names;
+  for (const PortInfo& port : side.ports) names.emplace_back(port.name);
+  fail(ErrorCode::InvalidArgument, "the pass has no {} '{}'{}", side.noun, name, suggest(name, names));
+}
+
+PortBinding image_of(VkExtent2D extent) {
+  if (std::max(extent.width, extent.height) > kMaxImageSide) {
+    fail(ErrorCode::InvalidInput, "an image of {}x{} is past the limit of {} a side", extent.width, extent.height,
+         kMaxImageSide);
+  }
+  return {.bound = true, .extents = {1, 4, extent.height, extent.width}, .rank = 4};
+}
+
+PortBinding convert(const tp_binding& given, PortKind kind) {
+  PortBinding port{.bound = true};
+  if (kind == PortKind::Image) {
+    port = image_of(given.extent);
+    port.image = {given.view, given.layout == VK_IMAGE_LAYOUT_UNDEFINED ? VK_IMAGE_LAYOUT_GENERAL : given.layout};
+    port.state = {.origin_x = given.offset.x, .origin_y = given.offset.y, .encode_srgb = given.encode_srgb != VK_FALSE};
+  } else if (kind == PortKind::Buffer) {
+    std::ranges::copy(extents_of(given.shape), port.extents.begin());
+    port.rank = given.shape.rank;
+    port.state.address = given.address;
+  } else if (given.values != nullptr) {
+    port.state.values = {given.values, given.value_count};
+  }
+  port.host_data = given.host_data;
+  return port;
+}
+
+void sort_bindings(const Side& side, const tp_binding* given, uint32_t count, std::span<PortBinding> sorted) {
+  std::ranges::fill(sorted, PortBinding());
+  for (size_t position = 0; position < count; ++position) {
+    const tp_binding& binding = read_sized(given, "a binding", position);
+    const size_t index = find_port(side, binding.name, position);
+    if (sorted[index].bound)
+      fail(ErrorCode::InvalidArgument, "{} '{}' is bound twice", side.noun, side.ports[index].name);
+    sorted[index] = convert(binding, side.ports[index].kind);
+  }
+}
+
+// Null if nothing is wrong.
+const char* fault_in(const PortBinding& port, PortKind kind, bool is_output, Residence residence) {
+  if (!port.bound) return "has no binding";
+  if (std::ranges::count(port.shape(), 0) != 0) return nullptr;
+  const PortState& state = port.state;
+  if (residence == Residence::Host) {
+    if (port.host_data == nullptr) return "has no host_data";
+    const bool plain = state.origin_x == 0 && state.origin_y == 0 && !state.encode_srgb;
+    return plain ? nullptr : "is in host memory, so it can have no offset and no encode_srgb";
+  }
+  if (kind == PortKind::Buffer)
+    return state.address == 0 || state.address % 4 != 0 ? "needs an address that is a multiple of 4" : nullptr;
+  if (port.image.view == VK_NULL_HANDLE) return "has no view";
+  if (state.origin_x < 0 || state.origin_y < 0) return "has a negative offset";
+  return is_output && port.image.layout != VK_IMAGE_LAYOUT_GENERAL ? "must be in VK_IMAGE_LAYOUT_GENERAL" : nullptr;
+}
+
+void complete(const Side& side, bool is_output, Residence residence, std::span<PortBinding> sorted) {
+  for (size_t index = 0; index < sorted.size(); ++index) {
+    const PortInfo& info = side.ports[index];
+    PortBinding& port = sorted[index];
+    if (info.kind != PortKind::Parameter) {
+      const char* fault = fault_in(port, info.kind, is_output, residence);
+      if (fault != nullptr) fail(ErrorCode::InvalidArgument, "{} '{}' {}", side.noun, info.name, fault);
+      continue;
+    }
+    if (!port.bound) port.state.values = info.values;
+    if (std::cmp_not_equal(port.state.values.size(), info.channels)) {
+      fail(ErrorCode::InvalidInput, "parameter '{}' takes {} values, and was given {}", info.name, info.channels,
+           port.state.values.size());
+    }
+  }
+}
+
+}  // namespace
+
+bool wants_fp32(const PassDescription& pass, tp_precision precision) {
+  if (precision == TP_PRECISION_DEFAULT) return pass.fp32;
+  if (precision != TP_PRECISION_FP16 && precision != TP_PRECISION_FP32) {
+    fail(ErrorCode::InvalidArgument, "{} is not a tp_precision", static_cast<int>(precision));
+  }
+  return precision == TP_PRECISION_FP32;
+}
+
+std::span<const int64_t> extents_of(const tp_shape& shape) {
+  if (shape.rank > TP_MAX_RANK)
+    fail(ErrorCode::InvalidArgument, "a shape has {} axes, and the limit is {}", shape.rank, +TP_MAX_RANK);
+  const std::span<const int64_t> extents(shape.extents, shape.rank);
+  double count = 1;
+  for (const int64_t extent : extents) {
+    if (extent < 0) fail(ErrorCode::InvalidArgument, "a shape has the extent {}", extent);
+    count *= static_cast<double>(std::max<int64_t>(extent, 1));
+  }
+  if (count > 0x1p44) fail(ErrorCode::InvalidInput, "a shape has {:.3g} elements, and the limit is 2^44", count);
+  return extents;
+}
+
+std::vector<PortBinding> read_sizes(const PassModel& model, const tp_sizes* sizes) {
+  const tp_sizes& given = read_sized(sizes, "sizes");
+  std::vector<PortBinding> inputs(model.inputs().size());
+  sort_bindings({"input", model.inputs()}, given.inputs, given.input_count, inputs);
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (inputs[index].bound || model.inputs()[index].kind != PortKind::Image) continue;
+    // With other sizes listed, a zero extent is more likely an omission than an empty image.
+    if (given.input_count == 0 || given.extent.width != 0) inputs[index] = image_of(given.extent);
+  }
+  return inputs;
+}
+
+FrameBindings FrameReader::read(const tp_frame* frame, Residence residence) {
+  const tp_frame& given = read_sized(frame, "frame");
+  const Side inputs{"input", model_.inputs()};
+  const Side outputs{"output", model_.outputs()};
+  sort_bindings(inputs, given.inputs, given.input_count, inputs_);
+  sort_bindings(outputs, given.outputs, given.output_count, outputs_);
+  complete(inputs, false, residence, inputs_);
+  complete(outputs, true, residence, outputs_);
+  return {inputs_, outputs_};
+}
+
+}  // namespace tensorpass

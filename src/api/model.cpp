@@ -1,0 +1,123 @@
+// The C API's models.
+#include <algorithm>
+
+#include "api/bindings.h"
+#include "api/boundary.h"
+#include "pass/inspect.h"
+
+using namespace tensorpass;
+
+namespace {
+
+static_assert(static_cast<int>(PortKind::Buffer) == TP_PORT_BUFFER &&
+              static_cast<int>(PortKind::Parameter) == TP_PORT_PARAMETER);
+static_assert(static_cast<int>(Type::Int) == TP_ELEMENT_INT32 && static_cast<int>(Type::Bool) == TP_ELEMENT_BOOL32);
+
+PassOverrides overrides_of(const tp_model_desc& desc) {
+  PassOverrides overrides;
+  if (desc.data != nullptr) overrides.contents = std::string_view(static_cast<const char*>(desc.data), desc.data_bytes);
+  for (size_t index = 0; index < desc.raw_tensor_count; ++index) {
+    const tp_raw_tensor& raw = read_sized(desc.raw_tensors, "desc.raw_tensors", index);
+    const std::span<const int64_t> shape = extents_of(raw.shape);
+    (raw.direction == TP_INPUT ? overrides.raw_inputs : overrides.raw_outputs)
+        .push_back({std::string(text_or_empty(raw.name)), {shape.begin(), shape.end()}});
+  }
+  return overrides;
+}
+
+const std::vector<PortInfo>& ports_of(const PassModel& model, tp_direction direction) {
+  return direction == TP_INPUT ? model.inputs() : model.outputs();
+}
+
+const PortInfo& port_of(const PassModel& model, tp_direction direction, uint32_t index) {
+  const std::vector<PortInfo>& ports = ports_of(model, direction);
+  if (index >= ports.size())
+    fail(ErrorCode::InvalidArgument, "there is no port {}: the pass has {} on that side", index, ports.size());
+  return ports[index];
+}
+
+tp_shape public_shape(const PortInfo& port, const std::vector<int64_t>& extents) {
+  if (port.kind == PortKind::Image) return {3, {extents[2], extents[3], 4}};
+  if (extents.size() > TP_MAX_RANK) {
+    fail(ErrorCode::Unsupported, "port '{}' has {} axes, and the limit is {}", port.name, extents.size(), +TP_MAX_RANK);
+  }
+  tp_shape shape{.rank = static_cast<uint32_t>(extents.size())};
+  std::ranges::copy(extents, shape.extents);
+  return shape;
+}
+
+tp_content public_content(Content content) {
+  if (content == Content::Color) return TP_CONTENT_COLOR;
+  return content == Content::Normal ? TP_CONTENT_NORMAL : TP_CONTENT_DATA;
+}
+
+}  // namespace
+
+tp_error* tp_model_load(const tp_model_desc* desc, tp_model** model) {
+  return guarded([&] {
+    tp_model*& made = result(model, "model");
+    const tp_model_desc& given = read_sized(desc, "desc");
+    if (given.path == nullptr && given.data == nullptr)
+      fail(ErrorCode::InvalidArgument, "`desc` has neither a path nor data");
+    const char* path = given.path != nullptr ? given.path : "model.onnx";
+    made = new tp_model{std::make_shared<const PassModel>(read_pass(path, overrides_of(given)))};
+  });
+}
+
+void tp_model_destroy(tp_model* model) { delete model; }
+
+uint32_t tp_model_get_port_count(const tp_model* model, tp_direction direction) {
+  return model != nullptr ? static_cast<uint32_t>(ports_of(*model->model, direction).size()) : 0;
+}
+
+tp_error* tp_model_get_port(const tp_model* model, tp_direction direction, uint32_t index, tp_port* port) {
+  return guarded([&] {
+    const PassModel& pass = *required(model, "model").model;
+    const PortInfo& info = port_of(pass, direction, index);
+    const Graph& graph = direction == TP_INPUT ? pass.signature().for_inputs : pass.signature().for_outputs;
+    const Node& node = graph[(direction == TP_INPUT ? graph.inputs : graph.outputs)[index].value];
+    write_sized(port,
+                {.name = info.name.c_str(),
+                 .tensor = info.tensor.c_str(),
+                 .kind = static_cast<tp_port_kind>(info.kind),
+                 .element_type = static_cast<tp_element_type>(node.type),
+                 .shape = public_shape(info, fixed_extents(node.shape)),
+                 .content = public_content(info.content),
+                 .channel_count = static_cast<uint32_t>(info.channels),
+                 .default_values = info.values.empty() ? nullptr : info.values.data()},
+                "port");
+  });
+}
+
+tp_error* tp_model_get_output_shape(const tp_model* model, const tp_sizes* sizes, uint32_t index, tp_shape* shape) {
+  return guarded([&] {
+    const PassModel& pass = *required(model, "model").model;
+    const PortInfo& info = port_of(pass, TP_OUTPUT, index);
+    FrameSizes frame(pass.signature());
+    const bool empty = !frame.solve(read_sizes(pass, sizes));
+    std::vector<int64_t> extents = frame.output_shape(index);
+    if (empty) std::ranges::fill(extents, 0);
+    required(shape, "shape") = public_shape(info, extents);
+  });
+}
+
+tp_error* tp_model_inspect(const tp_model* model, const tp_inspect_desc* desc, char** json) {
+  return guarded([&] {
+    char*& text = result(json, "json");
+    const PassDescription& pass = required(model, "model").model->description();
+    const tp_inspect_desc& given = read_sized(desc, "desc");
+    InspectOptions options{.width = given.extent.width, .height = given.extent.height};
+    if (given.backend != nullptr) options.backend = given.backend;
+    PassDescription chosen = pass;
+    chosen.fp32 = options.fp32 = wants_fp32(pass, given.precision);
+    text = copy_string(inspect_pass(chosen, options));
+  });
+}
+
+tp_error* tp_model_format_pass_file(const tp_model* model, const char* destination, char** text) {
+  return guarded([&] {
+    char*& made = result(text, "text");
+    made = copy_string(
+        write_pass_file(required(model, "model").model->description(), &required(destination, "destination")));
+  });
+}

@@ -1,0 +1,157 @@
+// The C API's passes and frames.
+#include "pass/pass.h"
+
+#include <algorithm>
+
+#include "api/bindings.h"
+#include "api/boundary.h"
+#include "base/environment.h"
+
+using namespace tensorpass;
+
+struct tp_pass {
+  tp_pass(const tp_context& context, const tp_model& model, const char* backends, const PassOptions& options)
+      : pass(context.platform, model.model, text_or_empty(backends), options), reader(pass.model()) {
+    for (const Refusal& refusal : pass.selection().refusals)
+      refusals.push_back({name_of(refusal.kind), refusal.reason.c_str()});
+  }
+
+  Pass pass;
+  FrameReader reader;
+  std::vector<tp_refusal> refusals;
+};
+
+namespace {
+
+constexpr uint32_t kKnownFlags = 2 * TP_PASS_NO_COOPERATIVE_MATRIX - 1;
+constexpr uint32_t kMaxFramesInFlight = 64;
+
+// The environment can switch on what the host has not.
+PassOptions options_of(const tp_pass_desc& desc, const PassModel& model) {
+  if ((desc.flags & ~kKnownFlags) != 0)
+    fail(ErrorCode::InvalidArgument, "`desc.flags` has the unknown bits {:#x}", desc.flags & ~kKnownFlags);
+  if (desc.frames_in_flight > kMaxFramesInFlight) {
+    fail(ErrorCode::InvalidArgument, "`desc.frames_in_flight` is {}, and the limit is {}", desc.frames_in_flight,
+         kMaxFramesInFlight);
+  }
+  const auto has = [&](uint32_t flag, const char* variable) {
+    return (desc.flags & flag) != 0 || environment_flag(variable);
+  };
+  PassOptions options{.fp32 = wants_fp32(model.description(), desc.precision),
+                      .tune = has(TP_PASS_TUNE, "TENSORPASS_TUNE"),
+                      .time_launches = (desc.flags & TP_PASS_TIME_LAUNCHES) != 0,
+                      .check_memory = has(TP_PASS_CHECK_MEMORY, "TENSORPASS_CHECK_MEMORY"),
+                      .wgmma = !has(TP_PASS_NO_WGMMA, "TENSORPASS_NO_WGMMA"),
+                      .cooperative_matrix = !has(TP_PASS_NO_COOPERATIVE_MATRIX, "TENSORPASS_NO_COOPERATIVE_MATRIX"),
+                      .tiling = static_cast<int>(std::min<uint32_t>(
+                          environment_number("TENSORPASS_TILING").value_or(desc.tiling), INT32_MAX))};
+  if (desc.frames_in_flight != 0) options.frames_in_flight = desc.frames_in_flight;
+  if (desc.memory_budget_bytes != 0) options.memory_budget_bytes = desc.memory_budget_bytes;
+  if (const auto megabytes = environment_number("TENSORPASS_MEMORY_BUDGET_MB")) {
+    options.memory_budget_bytes = std::min(options.memory_budget_bytes, uint64_t{*megabytes} * 1'000'000);
+  }
+  return options;
+}
+
+tp_job public_job(const Pass& pass, const Job& job) {
+  if (job.split_value == 0) return {};
+  const Timelines& timelines = *pass.selection().backend->timelines();
+  return {.split = VK_TRUE, .ready = {timelines.ready(), job.split_value}, .done = {timelines.done(), job.split_value}};
+}
+
+VkCommandBuffer required_commands(VkCommandBuffer commands) {
+  if (commands == VK_NULL_HANDLE) fail(ErrorCode::InvalidArgument, "`commands` is null");
+  return commands;
+}
+
+Job own_job(const tp_job* job) { return {read_sized(job, "job").ready.value}; }
+
+}  // namespace
+
+tp_error* tp_pass_compile(tp_context* context, const tp_model* model, const tp_pass_desc* desc, tp_pass** pass) {
+  return guarded([&] {
+    tp_pass*& made = result(pass, "pass");
+    const tp_pass_desc& given = read_sized(desc, "desc");
+    const PassOptions options = options_of(given, *required(model, "model").model);
+    made = new tp_pass(required(context, "context"), *model, given.backends, options);
+  });
+}
+
+void tp_pass_destroy(tp_pass* pass) { delete pass; }
+
+tp_error* tp_pass_reserve(tp_pass* pass, const tp_sizes* largest) {
+  return guarded([&] {
+    Pass& own = required(pass, "pass").pass;
+    own.reserve(read_sizes(own.model(), largest));
+  });
+}
+
+tp_error* tp_pass_get_info(const tp_pass* pass, tp_pass_info* info) {
+  return guarded([&] {
+    const Pass& own = required(pass, "pass").pass;
+    const Backend& backend = *own.selection().backend;
+    write_sized(info,
+                {.backend = name_of(own.selection().kind),
+                 .refusals = pass->refusals.data(),
+                 .refusal_count = static_cast<uint32_t>(pass->refusals.size()),
+                 .split_count = backend.timelines() != nullptr ? own.band_count() : 0,
+                 .band_count = own.band_count(),
+                 .arena_bytes = own.arena_bytes(),
+                 .weight_bytes = backend.weight_bytes()},
+                "info");
+  });
+}
+
+tp_error* tp_pass_begin(tp_pass* pass, VkCommandBuffer commands, const tp_frame* frame, tp_job* job) {
+  return guarded([&] {
+    write_sized(job, {}, "job");
+    const FrameBindings bindings = required(pass, "pass").reader.read(frame, Residence::Device);
+    write_sized(job, public_job(pass->pass, pass->pass.begin(required_commands(commands), bindings)), "job");
+  });
+}
+
+tp_error* tp_pass_launch(tp_pass* pass, const tp_job* job) {
+  return guarded([&] { required(pass, "pass").pass.launch(own_job(job)); });
+}
+
+tp_error* tp_pass_resume(tp_pass* pass, VkCommandBuffer commands, tp_job* job) {
+  return guarded([&] {
+    const Job split = own_job(job);
+    write_sized(job, {}, "job");  // so that a host's loop ends after an error
+    Pass& own = required(pass, "pass").pass;
+    write_sized(job, public_job(own, own.resume(required_commands(commands), split)), "job");
+  });
+}
+
+tp_error* tp_pass_cancel(tp_pass* pass) {
+  return guarded([&] { required(pass, "pass").pass.cancel(); });
+}
+
+tp_error* tp_pass_run_on_host(tp_pass* pass, const tp_frame* frame) {
+  return guarded([&] {
+    const FrameBindings bindings = required(pass, "pass").reader.read(frame, Residence::Host);
+    pass->pass.run_on_host(bindings);
+  });
+}
+
+tp_error* tp_pass_collect(tp_pass* pass) {
+  return guarded([&] { required(pass, "pass").pass.collect(); });
+}
+
+uint32_t tp_pass_get_launch_count(const tp_pass* pass) {
+  return pass != nullptr ? static_cast<uint32_t>(pass->pass.launch_count()) : 0;
+}
+
+tp_error* tp_pass_get_launch(const tp_pass* pass, uint32_t index, tp_launch_info* launch) {
+  return guarded([&] {
+    const LaunchReport report = required(pass, "pass").pass.launch_report(index);
+    write_sized(launch,
+                {.label = report.launch.label.c_str(),
+                 .summary = report.launch.summary.c_str(),
+                 .tiling = report.launch.tiling.c_str(),
+                 .flops = static_cast<uint64_t>(report.flops),
+                 .bytes = static_cast<uint64_t>(report.bytes),
+                 .milliseconds = report.milliseconds},
+                "launch");
+  });
+}

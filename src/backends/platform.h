@@ -1,0 +1,60 @@
+// What all passes of a context share: the device, the caches, and libraries that are opened when first needed.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/disk_cache.h"
+#include "base/lazy.h"
+#include "base/log.h"
+#include "codegen/program.h"
+#include "gpu/cuda/nvrtc.h"
+#include "gpu/vulkan/device.h"
+
+namespace tensorpass {
+
+class CudaContext;
+class CudaDriver;
+struct CudaDevice;
+
+// Thread-safe.
+class Platform {
+ public:
+  Platform(std::optional<VulkanDevice> device, const std::string& cache_directory, Log log);
+  Platform(const Platform&) = delete;
+  Platform& operator=(const Platform&) = delete;
+  ~Platform();
+
+  void log(LogLevel level, const std::string& message) const { log_(level, message); }
+  const DiskCache& cache() const { return cache_; }
+  bool has_device() const { return device_.has_value(); }
+
+  // These fail with Unavailable, giving the reason.
+  const VulkanDevice& device() const;
+  const Nvrtc& nvrtc() const;
+  const CudaDevice& cuda_device() const;  // the one that is device()
+  const CudaContext& cuda_context() const;
+  // The device as a CUDA target, once VK_NVX_binary_import has passed its self-test. After the first time on a driver
+  // this comes from the cache, and needs neither the CUDA driver nor NVRTC.
+  const Target& binary_import_target() const;
+
+  // SPIR-V or a cubin for each kernel, from the cache or else compiled on all cores.
+  std::vector<std::string> compile(std::span<const Kernel> kernels, const Target& target) const;
+
+ private:
+  const CudaDriver& cuda_driver() const;
+
+  Log log_;
+  DiskCache cache_;
+  std::optional<VulkanDevice> device_;
+  Lazy<Nvrtc> nvrtc_;
+  Lazy<CudaDriver> cuda_driver_;
+  Lazy<CudaDevice> cuda_device_;
+  Lazy<CudaContext> cuda_context_;
+  Lazy<Target> binary_import_target_;
+};
+
+}  // namespace tensorpass

@@ -1,0 +1,50 @@
+// Fills in a Target from a device's limits.
+#include "backends/targets.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "codegen/program.h"
+#include "gpu/vulkan/imported_kernel.h"
+
+namespace tensorpass {
+
+Target glsl_target(const VulkanDevice& device, bool allow_cooperative_matrix) {
+  const PhysicalDevice& physical = device.physical();
+  const VkPhysicalDeviceLimits& limits = physical.properties.limits;
+  Target target;
+  target.shared_bytes = static_cast<int>(limits.maxComputeSharedMemorySize);
+  target.max_threads =
+      static_cast<int>(std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]));
+  target.push_constant_bytes =
+      static_cast<int>(std::min<size_t>(limits.maxPushConstantsSize, sizeof(Dispatch::arguments)));
+  target.multiprocessors = static_cast<int>(physical.multiprocessors);
+  target.subgroup_size = static_cast<int>(physical.subgroup_size);
+  if (allow_cooperative_matrix && physical.can_fix_subgroup_size &&
+      device.why_missing(Capability::CooperativeMatrix).empty()) {
+    for (const auto& [m, n, k] : physical.matrix_shapes()) {
+      target.matrix_shapes.push_back({static_cast<int>(m), static_cast<int>(n), static_cast<int>(k)});
+    }
+  }
+  return target;
+}
+
+Target cuda_target(const VulkanDevice& device, int compute_capability, int multiprocessors) {
+  if (compute_capability < 75) {
+    fail(ErrorCode::Unavailable, "{} has compute capability {}.{}, and the CUDA kernels need 7.5",
+         device.physical().name(), compute_capability / 10, compute_capability % 10);
+  }
+  Target target = glsl_target(device, false);
+  target.language = Language::Cuda;
+  target.shared_bytes = std::min(target.shared_bytes, static_cast<int>(kMaxImportedSharedBytes));
+  target.multiprocessors = multiprocessors;
+  target.compute_capability = compute_capability;
+  target.wgmma = compute_capability == 90;
+  return target;
+}
+
+std::string cuda_architecture(const Target& target) {
+  return fmt::format("sm_{}{}", target.compute_capability, target.wgmma ? "a" : "");
+}
+
+}  // namespace tensorpass

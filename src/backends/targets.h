@@ -1,0 +1,20 @@
+// Describes a device to the code generator.
+#pragma once
+
+#include <string>
+
+#include "gpu/vulkan/device.h"
+#include "plan/target.h"
+
+namespace tensorpass {
+
+// With cooperative matrices if they are allowed, and enabled on the device.
+Target glsl_target(const VulkanDevice& device, bool allow_cooperative_matrix);
+
+// With wgmma if the device has it. Fails with Unavailable if the device is too old.
+Target cuda_target(const VulkanDevice& device, int compute_capability, int multiprocessors);
+
+// Such as "sm_86" or "sm_90a".
+std::string cuda_architecture(const Target& target);
+
+}  // namespace tensorpass

@@ -1,0 +1,236 @@
+// Records a program's launches with their barriers, timestamps, poison and guards.
+#include "backends/vulkan/program_workspace.h"
+
+#include <algorithm>
+#include <random>
+
+#include "base/half.h"
+#include "base/stopwatch.h"
+#include "model/bindings.h"
+
+namespace tensorpass {
+namespace {
+
+constexpr uint64_t kGuardBytes = 1024;
+constexpr uint32_t kPoison = 0xffffffff;  // a NaN as a float and as two halves
+constexpr int kTimingRuns = 7;
+
+// Halves between -1 and 1. Constant data would flatter the kernels: it draws less power, so the clock runs faster.
+std::vector<uint8_t> random_activations() {
+  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed): any sequence will do
+  std::uniform_real_distribution<float> uniform(-1, 1);
+  std::vector<uint8_t> bytes(size_t{1} << 20);
+  for (size_t index = 0; index < bytes.size(); index += 2) {
+    const uint16_t half = to_half(uniform(random));
+    bytes[index] = static_cast<uint8_t>(half);
+    bytes[index + 1] = static_cast<uint8_t>(half >> 8);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+ArenaLayout plan_arena(const Program& program, Symbols symbols, const PassOptions& options) {
+  return lay_out_arena(arena_requests(program, symbols), options.check_memory ? kGuardBytes : 0);
+}
+
+ProgramWorkspace::ProgramWorkspace(std::shared_ptr<const LoadedProgram> loaded, Symbols largest,
+                                   const PassOptions& options, MemoryKind memory)
+    : loaded_(std::move(loaded)),
+      device_(loaded_->device()),
+      options_(options),
+      layout_(plan_arena(program(), largest, options)),
+      arena_(device_, layout_.bytes, memory) {
+  for (const ArenaTensor& tensor : program().tensors) capacities_.push_back(tensor.bytes.evaluate(largest));
+  size_t next = 0;
+  for (size_t stage = 0; stage < stages_.size(); ++stage) {
+    stages_[stage].first = next;
+    next += static_cast<size_t>(std::ranges::count(program().launches, static_cast<Stage>(stage), &Launch::stage));
+    stages_[stage].end = next;
+  }
+  create_descriptor_sets();
+  if (options.check_memory) guards_ = DeviceBuffer(device_, 2 * kGuardBytes * capacities_.size(), MemoryKind::Host);
+  if (!options.time_launches) return;
+  if (device_.physical().queue_families[device_.queue_family()].timestampValidBits == 0) {
+    fail(ErrorCode::Unavailable, "launches cannot be timed: queue family {} has no timestamps", device_.queue_family());
+  }
+  timestamps_ = {device_.handle(), device_.vk().vkCreateQueryPool, device_.vk().vkDestroyQueryPool,
+                 VkQueryPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                       .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                       .queryCount = static_cast<uint32_t>(next + stages_.size())},
+                 "create a query pool"};
+}
+
+void ProgramWorkspace::create_descriptor_sets() {
+  if (loaded_->image_slots().empty()) return;
+  const uint32_t count = options_.frames_in_flight;
+  std::vector<VkDescriptorPoolSize> sizes;
+  for (const VkDescriptorSetLayoutBinding& slot : loaded_->image_slots()) sizes.push_back({slot.descriptorType, count});
+  pool_ = {device_.handle(), device_.vk().vkCreateDescriptorPool, device_.vk().vkDestroyDescriptorPool,
+           VkDescriptorPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+                                      .maxSets = count,
+                                      .poolSizeCount = static_cast<uint32_t>(sizes.size()),
+                                      .pPoolSizes = sizes.data()},
+           "create a descriptor pool"};
+  const std::vector<VkDescriptorSetLayout> layouts(count, loaded_->set_layout());
+  const VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+                                         .descriptorPool = pool_.get(),
+                                         .descriptorSetCount = count,
+                                         .pSetLayouts = layouts.data()};
+  sets_.resize(count);
+  check_vulkan(device_.vk().vkAllocateDescriptorSets(device_.handle(), &info, sets_.data()),
+               "allocate descriptor sets");
+}
+
+std::vector<const Launch*> ProgramWorkspace::launches() const {
+  std::vector<const Launch*> all;
+  for (const Launch& launch : program().launches) all.push_back(&launch);
+  return all;
+}
+
+bool ProgramWorkspace::fits(Symbols symbols) const {
+  return std::ranges::equal(program().tensors, capacities_, [&](const ArenaTensor& tensor, int64_t capacity) {
+    return tensor.bytes.evaluate(symbols) <= capacity;
+  });
+}
+
+void ProgramWorkspace::bind_images(uint32_t slot, std::span<const ImageBinding> inputs,
+                                   std::span<const ImageBinding> outputs) {
+  if (sets_.empty()) return;
+  images_ = sets_[slot];
+  const size_t input_count = loaded_->input_count();
+  for (const VkDescriptorSetLayoutBinding& place : loaded_->image_slots()) {
+    const ImageBinding& image =
+        place.binding < input_count ? inputs[place.binding] : outputs[place.binding - input_count];
+    const VkDescriptorImageInfo info{.imageView = image.view, .imageLayout = image.layout};
+    const VkWriteDescriptorSet write{.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                                     .dstSet = images_,
+                                     .dstBinding = place.binding,
+                                     .descriptorCount = 1,
+                                     .descriptorType = place.descriptorType,
+                                     .pImageInfo = &info};
+    device_.vk().vkUpdateDescriptorSets(device_.handle(), 1, &write, 0, nullptr);
+  }
+}
+
+FrameState ProgramWorkspace::frame_state(const Run& run) const {
+  return {run.symbols, arena_.address(), loaded_->constants_address(), layout_.byte_offsets, run.inputs, run.outputs};
+}
+
+void ProgramWorkspace::with_blank_ports(Symbols symbols, const std::function<void(const Run&)>& use) const {
+  const std::array<float, kMaxParameterValues> zeros{};
+  const std::vector<PortState> inputs(loaded_->input_count(), {.values = zeros});
+  const std::vector<PortState> outputs(loaded_->output_count());
+  use({symbols, inputs, outputs});
+}
+
+void ProgramWorkspace::record_before_split(VkCommandBuffer commands, const Run& run) {
+  record_prologue(commands);
+  for (const Stage stage : {Stage::Read, Stage::Network, Stage::Write}) record_stage(commands, run, stage);
+  record_epilogue(commands, run.symbols);
+}
+
+void ProgramWorkspace::record_prologue(VkCommandBuffer commands) {
+  if (!options_.check_memory) return;
+  device_.barrier(commands, kAnyAccess, kAnyAccess);
+  device_.vk().vkCmdFillBuffer(commands, arena_.handle(), 0, VK_WHOLE_SIZE, kPoison);
+  device_.barrier(commands, kAnyAccess, kAnyAccess);
+}
+
+void ProgramWorkspace::record_stage(VkCommandBuffer commands, const Run& run, Stage stage) {
+  LaunchRange& range = stages_[static_cast<size_t>(stage)];
+  auto query = static_cast<uint32_t>(range.first + static_cast<size_t>(stage));
+  const auto timestamp = [&] {
+    if (!range.timed) return;
+    device_.vk().vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps_.get(), query++);
+  };
+  range.timed = options_.time_launches;
+  if (range.timed) {
+    device_.vk().vkCmdResetQueryPool(commands, timestamps_.get(), query,
+                                     static_cast<uint32_t>(range.end - range.first + 1));
+  }
+  timestamp();
+  const FrameState frame = frame_state(run);
+  const std::vector<Launch>& all = program().launches;
+  for (size_t index = range.first; index < range.end; ++index) {
+    // The first launch follows the last one of the run before. No pipeline stage is defined for a CUDA kernel.
+    const Launch& previous = all[(index + all.size() - 1) % all.size()];
+    const bool shaders = loaded_->kernel_of(previous).language == Language::Glsl &&
+                         loaded_->kernel_of(all[index]).language == Language::Glsl;
+    const Access access = shaders ? kComputeAccess : kAnyAccess;
+    device_.barrier(commands, access, access);
+    loaded_->record(commands, index, prepare_dispatch(all[index], frame), images_);
+    timestamp();
+  }
+}
+
+void ProgramWorkspace::record_epilogue(VkCommandBuffer commands, Symbols symbols) const {
+  if (!options_.check_memory) return;
+  device_.barrier(commands, kAnyAccess, kAnyAccess);
+  for (size_t tensor = 0; tensor < capacities_.size(); ++tensor) {
+    const uint64_t start = layout_.byte_offsets[tensor];
+    const uint64_t end =
+        start + static_cast<uint64_t>(std::max<int64_t>(program().tensors[tensor].bytes.evaluate(symbols), 0));
+    const std::array<VkBufferCopy, 2> regions{{{start - kGuardBytes, 2 * tensor * kGuardBytes, kGuardBytes},
+                                               {end, (2 * tensor + 1) * kGuardBytes, kGuardBytes}}};
+    device_.vk().vkCmdCopyBuffer(commands, arena_.handle(), guards_.handle(), regions.size(), regions.data());
+  }
+  device_.barrier(commands, kAnyAccess, kHostRead);
+}
+
+void ProgramWorkspace::check_guards() const {
+  const std::span<const std::byte> bytes(guards_.mapped(), 2 * kGuardBytes * capacities_.size());
+  const auto changed = std::ranges::find_if(bytes, [](std::byte byte) { return byte != std::byte{0xff}; });
+  if (changed == bytes.end()) return;
+  const auto position = static_cast<uint64_t>(changed - bytes.begin());
+  const ArenaTensor& tensor = program().tensors[position / (2 * kGuardBytes)];
+  const Launch& maker = program().launches[static_cast<size_t>(tensor.first_launch)];
+  const uint64_t within = position % kGuardBytes;
+  const bool after = position / kGuardBytes % 2 == 1;
+  fail(ErrorCode::DeviceFault, "a kernel wrote {} bytes {} the tensor that '{}' ({}) makes",
+       after ? within + 1 : kGuardBytes - within, after ? "after" : "before", maker.label, maker.summary);
+}
+
+std::vector<double> ProgramWorkspace::launch_times() const {
+  std::vector<double> milliseconds(program().launches.size());
+  for (size_t stage = 0; stage < stages_.size(); ++stage) {
+    const LaunchRange& range = stages_[stage];
+    if (!range.timed) continue;
+    std::vector<uint64_t> ticks(range.end - range.first + 1);
+    const VkResult result = device_.vk().vkGetQueryPoolResults(
+        device_.handle(), timestamps_.get(), static_cast<uint32_t>(range.first + stage),
+        static_cast<uint32_t>(ticks.size()), ticks.size() * sizeof(uint64_t), ticks.data(), sizeof(uint64_t),
+        VK_QUERY_RESULT_64_BIT);
+    if (result == VK_NOT_READY) fail(ErrorCode::InvalidArgument, "the latest frame has not finished");
+    check_vulkan(result, "read timestamps");
+    for (size_t index = 0; index + 1 < ticks.size(); ++index) {
+      milliseconds[range.first + index] = static_cast<double>(ticks[index + 1] - ticks[index]) *
+                                          device_.physical().properties.limits.timestampPeriod / 1e6;
+    }
+  }
+  return milliseconds;
+}
+
+std::vector<double> ProgramWorkspace::collect() {
+  if (options_.check_memory) check_guards();
+  return launch_times();
+}
+
+void ProgramWorkspace::run_network(const Run& run) {
+  device_.run([&](VkCommandBuffer commands) { record_stage(commands, run, Stage::Network); });
+}
+
+std::vector<double> ProgramWorkspace::time_network(Symbols symbols) {
+  fill_buffer(device_, arena_, random_activations());
+  std::vector<std::vector<double>> samples(program().launches.size());
+  for (int repeat = 0; repeat < kTimingRuns; ++repeat) {
+    with_blank_ports(symbols, [&](const Run& run) { run_network(run); });
+    size_t launch = 0;
+    for (const double milliseconds : launch_times()) samples[launch++].push_back(milliseconds);
+  }
+  std::vector<double> medians(samples.size());
+  std::ranges::transform(samples, medians.begin(), median);
+  return medians;
+}
+
+}  // namespace tensorpass

@@ -1,0 +1,78 @@
+// Checks a frame's sizes against the graph's ports.
+#include "pass/ports.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "backends/onnxruntime/cpu_network.h"
+#include "base/error.h"
+
+namespace tensorpass {
+
+std::vector<int64_t> fixed_extents(const Shape& shape) {
+  std::vector<int64_t> extents;
+  for (const Dim& extent : shape) extents.push_back(extent.constant().value_or(kFreeExtent));
+  return extents;
+}
+
+FrameSizes::FrameSizes(Signature signature)
+    : signature_(signature),
+      shapes_(signature.for_inputs.inputs.size()),
+      symbols_(signature.for_inputs.symbols.size()) {
+  const Graph& graph = signature.for_inputs;
+  for (const Port& port : graph.inputs) fixed_shapes_.push_back(fixed_extents(graph[port.value].shape));
+}
+
+bool FrameSizes::solve(std::span<const PortBinding> inputs) {
+  const Graph& graph = signature_.for_inputs;
+  bool has_empty = false;
+  bool has_pixels = false;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Port& port = graph.inputs[index];
+    const std::vector<int64_t>& fixed = fixed_shapes_[index];
+    shapes_[index] = inputs[index].bound ? inputs[index].shape() : std::span(fixed);
+    if (port.kind == PortKind::Parameter) continue;
+    if (!inputs[index].bound && std::ranges::count(fixed, kFreeExtent) != 0) {
+      fail(ErrorCode::InvalidInput, "input '{}' has no size\n  give it a binding with its extent or shape", port.name);
+    }
+    const bool empty = std::ranges::count(shapes_[index], 0) > std::ranges::count(fixed, 0);
+    has_empty = has_empty || empty;
+    has_pixels = has_pixels || (port.kind == PortKind::Image && !empty);
+  }
+  if (has_empty && !has_pixels) return false;
+  solve_symbols(graph, shapes_, symbols_);
+  return true;
+}
+
+std::vector<int64_t> FrameSizes::output_shape(size_t index) const {
+  const Graph& graph = signature_.for_outputs;
+  return evaluate_shape(graph[graph.outputs[index].value].shape, symbols_);
+}
+
+void FrameSizes::check_room(std::span<const PortBinding> outputs) const {
+  const Graph& graph = signature_.for_outputs;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const Port& port = graph.outputs[index];
+    const Shape& shape = graph[port.value].shape;
+    const std::span<const int64_t> room = outputs[index].shape();
+    if (port.kind == PortKind::Image) {
+      const int64_t height = shape[2].evaluate(symbols_);
+      const int64_t width = shape[3].evaluate(symbols_);
+      if (height <= room[2] && width <= room[3]) continue;
+      fail(ErrorCode::InvalidArgument,
+           "output '{}' is {}x{}, and its binding has room for {}x{}\n  tp_model_get_output_shape gives its size",
+           port.name, width, height, room[3], room[2]);
+    }
+    double needed = 1;  // which cannot overflow
+    double given = 1;
+    for (const Dim& extent : shape) needed *= static_cast<double>(extent.evaluate(symbols_));
+    for (const int64_t extent : room) given *= static_cast<double>(extent);
+    if (needed > given) {
+      fail(ErrorCode::InvalidArgument, "output '{}' has the shape {}, and its binding has room for {}", port.name,
+           output_shape(index), room);
+    }
+  }
+}
+
+}  // namespace tensorpass

@@ -1,0 +1,43 @@
+// The back ends by name: what each needs, whether it works here, and choosing the first that can run a model.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backends/backend.h"
+#include "backends/platform.h"
+#include "pass/pass_model.h"
+
+namespace tensorpass {
+
+enum class BackendKind : uint8_t { Cuda, CudaInterop, Vulkan, Cpu };
+
+const char* name_of(BackendKind kind);
+// Fails with InvalidInput on an unknown name.
+BackendKind parse_backend(std::string_view name);
+// Of a list such as "cuda, vulkan" or "auto". A software device is slower than `cpu`.
+std::vector<BackendKind> parse_backends(std::string_view list, bool software_device);
+
+std::vector<Capability> capabilities_for(std::span<const BackendKind> kinds);
+
+// Fails with the reason if the back end could not compile and run a new model here.
+void probe_backend(const Platform& platform, BackendKind kind);
+
+struct Refusal {
+  BackendKind kind;
+  std::string reason;
+};
+
+struct Selection {
+  BackendKind kind = BackendKind::Cpu;
+  std::unique_ptr<Backend> backend;
+  std::vector<Refusal> refusals;
+};
+
+// Logs the choice and each refusal. If all refuse, fails with all their reasons.
+Selection select_backend(const Platform& platform, const PassModel& model, std::string_view list,
+                         const PassOptions& options);
+
+}  // namespace tensorpass
