@@ -188,6 +188,12 @@ void run_frame(Recorder& recorder, tp::Pass& pass, const tp::Frame& frame) {
   check(pass.collect());
 }
 
+void warm_up(const Device& device, tp::Pass& pass, const tp::Frame& frame, double milliseconds) {
+  Recorder recorder(device);
+  const Stopwatch stopwatch;
+  while (!device.is_software() && stopwatch.milliseconds() < milliseconds) run_frame(recorder, pass, frame);
+}
+
 void time_frames(const Device& device, tp::Pass& pass, const tp::Frame& frame, const TimingOptions& options,
                  Timings& timings) {
   std::array<Recorder, 2> recorders{Recorder(device), Recorder(device)};
@@ -276,6 +282,7 @@ Timings Runner::time(std::span<const HostValue> inputs, const TimingOptions& opt
   Frame& frame = frame_for(inputs, options.image_format);
   Timings timings{.reserve = reserve_milliseconds_};
   if (const Device* device = host_.device()) {
+    warm_up(*device, pass_, frame.bindings(), options.warm_up_milliseconds);
     time_frames(*device, pass_, frame.bindings(), options, timings);
     if (times_launches_) timings.launches = time_launches(*device, pass_, frame.bindings(), options.frames);
     timings.resize = time_resizes(*device, model_, pass_, frame.bindings());

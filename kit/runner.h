@@ -22,6 +22,7 @@ struct HostValue {
 struct TimingOptions {
   int frames = 100;
   int warm_up_frames = 10;
+  double warm_up_milliseconds = 700;  // of frames before those, on a GPU, whose clocks are slow to rise
   VkFormat image_format = VK_FORMAT_R16G16B16A16_SFLOAT;
 };
 

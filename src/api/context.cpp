@@ -23,7 +23,7 @@ std::optional<VulkanDevice> borrow_device(const tp_context_desc& desc) {
       desc.debug_labels != VK_FALSE);
 }
 
-Log log_of(const tp_context_desc& desc) {
+LogSink log_of(const tp_context_desc& desc) {
   static_assert(static_cast<int>(LogLevel::Warning) == TP_LOG_WARNING);
   return [log = desc.log, user = desc.user_data](LogLevel level, const std::string& message) {
     if (log != nullptr) log(user, static_cast<tp_log_level>(level), message.c_str());

@@ -10,7 +10,7 @@
 
 namespace tensorpass {
 
-Platform::Platform(std::optional<VulkanDevice> device, const std::string& cache_directory, Log log)
+Platform::Platform(std::optional<VulkanDevice> device, const std::string& cache_directory, LogSink log)
     : log_(std::move(log)), cache_(cache_directory, log_), device_(std::move(device)) {}
 
 Platform::~Platform() = default;

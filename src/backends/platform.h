@@ -23,7 +23,7 @@ struct CudaDevice;
 // Thread-safe.
 class Platform {
  public:
-  Platform(std::optional<VulkanDevice> device, const std::string& cache_directory, Log log);
+  Platform(std::optional<VulkanDevice> device, const std::string& cache_directory, LogSink log);
   Platform(const Platform&) = delete;
   Platform& operator=(const Platform&) = delete;
   ~Platform();
@@ -47,7 +47,7 @@ class Platform {
  private:
   const CudaDriver& cuda_driver() const;
 
-  Log log_;
+  LogSink log_;
   DiskCache cache_;
   std::optional<VulkanDevice> device_;
   Lazy<Nvrtc> nvrtc_;

@@ -19,6 +19,7 @@ Target glsl_target(const VulkanDevice& device, bool allow_cooperative_matrix) {
   target.push_constant_bytes =
       static_cast<int>(std::min<size_t>(limits.maxPushConstantsSize, sizeof(Dispatch::arguments)));
   target.multiprocessors = static_cast<int>(physical.multiprocessors);
+  target.software = physical.is_software();
   target.subgroup_size = static_cast<int>(physical.subgroup_size);
   if (allow_cooperative_matrix && physical.can_fix_subgroup_size &&
       device.why_missing(Capability::CooperativeMatrix).empty()) {

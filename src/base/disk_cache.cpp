@@ -35,7 +35,7 @@ std::string default_cache_directory() {
   return home ? *home + "/.cache/tensorpass" : "";
 }
 
-DiskCache::DiskCache(const std::string& directory, Log log)
+DiskCache::DiskCache(const std::string& directory, LogSink log)
     : directory_(directory.empty() ? "" : fmt::format("{}/{}/", directory, kFormatVersion)), log_(std::move(log)) {}
 
 std::optional<std::string> DiskCache::load(const std::string& name) const {

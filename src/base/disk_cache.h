@@ -21,7 +21,7 @@ std::string default_cache_directory();
 class DiskCache {
  public:
   // With an empty `directory` nothing is kept.
-  DiskCache(const std::string& directory, Log log);
+  DiskCache(const std::string& directory, LogSink log);
 
   // Nothing if the entry is missing or damaged.
   std::optional<std::string> load(const std::string& name) const;
@@ -32,7 +32,7 @@ class DiskCache {
 
  private:
   std::string directory_;
-  Log log_;
+  LogSink log_;
   mutable std::atomic<bool> warned_ = false;
 };
 

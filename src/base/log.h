@@ -10,6 +10,6 @@ namespace tensorpass {
 enum class LogLevel : uint8_t { Debug, Info, Warning };
 
 // Never empty. Call it only on the thread that the host called the library on.
-using Log = std::function<void(LogLevel, const std::string&)>;
+using LogSink = std::function<void(LogLevel, const std::string&)>;
 
 }  // namespace tensorpass

@@ -38,7 +38,7 @@ void run_self_test(const VulkanDevice& device, const std::string& cubin) {
     for (const uint32_t seed : kSeeds) {
       const Arguments arguments{buffer.address(), seed};
       kernel.record(device, commands, kGrid, 128, std::as_bytes(std::span(&arguments, 1)));
-      device.barrier(commands, kAnyAccess, kAnyAccess);
+      device.barrier(commands, kComputeAccess, kComputeAccess);
     }
   });
   std::memcpy(results.data(), buffer.mapped(), sizeof results);

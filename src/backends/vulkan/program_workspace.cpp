@@ -14,6 +14,7 @@ namespace {
 constexpr uint64_t kGuardBytes = 1024;
 constexpr uint32_t kPoison = 0xffffffff;  // a NaN as a float and as two halves
 constexpr int kTimingRuns = 7;
+constexpr double kWarmUpMilliseconds = 500;  // the GPU's clocks fall while kernels compile
 
 // Halves between -1 and 1. Constant data would flatter the kernels: it draws less power, so the clock runs faster.
 std::vector<uint8_t> random_activations() {
@@ -153,12 +154,8 @@ void ProgramWorkspace::record_stage(VkCommandBuffer commands, const Run& run, St
   const FrameState frame = frame_state(run);
   const std::vector<Launch>& all = program().launches;
   for (size_t index = range.first; index < range.end; ++index) {
-    // The first launch follows the last one of the run before. No pipeline stage is defined for a CUDA kernel.
-    const Launch& previous = all[(index + all.size() - 1) % all.size()];
-    const bool shaders = loaded_->kernel_of(previous).language == Language::Glsl &&
-                         loaded_->kernel_of(all[index]).language == Language::Glsl;
-    const Access access = shaders ? kComputeAccess : kAnyAccess;
-    device_.barrier(commands, access, access);
+    // The first launch follows the last one of the run before. The driver counts a CUDA kernel as a compute shader.
+    device_.barrier(commands, kComputeAccess, kComputeAccess);
     loaded_->record(commands, index, prepare_dispatch(all[index], frame), images_);
     timestamp();
   }
@@ -222,9 +219,12 @@ void ProgramWorkspace::run_network(const Run& run) {
 
 std::vector<double> ProgramWorkspace::time_network(Symbols symbols) {
   fill_buffer(device_, arena_, random_activations());
+  const auto run_once = [&] { with_blank_ports(symbols, [&](const Run& run) { run_network(run); }); };
+  const Stopwatch stopwatch;
+  while (!device_.physical().is_software() && stopwatch.milliseconds() < kWarmUpMilliseconds) run_once();
   std::vector<std::vector<double>> samples(program().launches.size());
   for (int repeat = 0; repeat < kTimingRuns; ++repeat) {
-    with_blank_ports(symbols, [&](const Run& run) { run_network(run); });
+    run_once();
     size_t launch = 0;
     for (const double milliseconds : launch_times()) samples[launch++].push_back(milliseconds);
   }
