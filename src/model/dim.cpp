@@ -168,7 +168,9 @@ struct Dim::Polynomial {
 
   static Dim divide_by_constant(const Dim& dividend, int64_t divisor) {
     // Makes h + (-h mod c) the same form as c * ceil(h / c).
-    if (divisor > 2 && dividend.terms_ && (dividend.terms_->terms.back().coefficient % divisor + 1) % divisor == 0) {
+    const auto all = terms_of(dividend);
+    const auto first = std::ranges::find_if(all, [&](const Term& term) { return term.coefficient % divisor != 0; });
+    if (divisor > 2 && first != all.end() && (first->coefficient % divisor + 1) % divisor == 0) {
       return 0 - divide_by_constant(Dim(divisor - 1) - dividend, divisor);
     }
     Terms whole;
