@@ -25,7 +25,7 @@ VkImageAspectFlags main_aspect(VkFormat format) {
   return depth ? VK_IMAGE_ASPECT_DEPTH_BIT : VK_IMAGE_ASPECT_COLOR_BIT;
 }
 
-VkBufferImageCopy whole_level(const Image& image) {
+VkBufferImageCopy whole_level(const GpuImage& image) {
   return {.imageSubresource = {main_aspect(image.desc().format), 0, 0, 1},
           .imageExtent = {image.extent().width, image.extent().height, 1}};
 }
@@ -105,7 +105,7 @@ float load_channel(const std::byte* channel, size_t bytes) {
   return value;
 }
 
-size_t texel_count(const Image& image) { return size_t{image.extent().width} * image.extent().height; }
+size_t texel_count(const GpuImage& image) { return size_t{image.extent().width} * image.extent().height; }
 
 }  // namespace
 
@@ -134,7 +134,7 @@ Buffer::Buffer(const Device& device, VkDeviceSize bytes, VkBufferUsageFlags usag
   address_ = device.vk().vkGetBufferDeviceAddress(device.handle(), &address);
 }
 
-Image::Image(const Device& device, const ImageDesc& desc) : desc_(desc) {
+GpuImage::GpuImage(const Device& device, const ImageDesc& desc) : desc_(desc) {
   const uint32_t limit = device.properties().limits.maxImageDimension2D;
   const auto [width, height] = desc.extent;
   if (std::min(width, height) == 0 || std::max(width, height) > limit) {
@@ -165,12 +165,12 @@ Image::Image(const Device& device, const ImageDesc& desc) : desc_(desc) {
   enter_general_layout(device, image, desc);
 }
 
-void record_copy(const Device& device, VkCommandBuffer commands, const Buffer& from, const Image& to) {
+void record_copy(const Device& device, VkCommandBuffer commands, const Buffer& from, const GpuImage& to) {
   const VkBufferImageCopy region = whole_level(to);
   device.vk().vkCmdCopyBufferToImage(commands, from.handle(), to.handle(), VK_IMAGE_LAYOUT_GENERAL, 1, &region);
 }
 
-void record_copy(const Device& device, VkCommandBuffer commands, const Image& from, const Buffer& to) {
+void record_copy(const Device& device, VkCommandBuffer commands, const GpuImage& from, const Buffer& to) {
   const VkBufferImageCopy region = whole_level(from);
   device.vk().vkCmdCopyImageToBuffer(commands, from.handle(), VK_IMAGE_LAYOUT_GENERAL, to.handle(), 1, &region);
 }
@@ -182,7 +182,7 @@ void upload(const Device& device, const Buffer& buffer, std::span<const std::byt
   copy_buffer(device, staged(device, bytes), buffer);
 }
 
-void upload(const Device& device, const Image& image, std::span<const std::byte> texels) {
+void upload(const Device& device, const GpuImage& image, std::span<const std::byte> texels) {
   const Buffer staging = staged(device, texels);
   run_commands(device, [&](VkCommandBuffer commands) { record_copy(device, commands, staging, image); });
 }
@@ -193,7 +193,7 @@ std::vector<std::byte> download(const Device& device, const Buffer& buffer) {
   return {staging.mapped().begin(), staging.mapped().end()};
 }
 
-void upload_rgba(const Device& device, const Image& image, std::span<const float> rgba) {
+void upload_rgba(const Device& device, const GpuImage& image, std::span<const float> rgba) {
   const size_t texels = texel_count(image);
   if (rgba.size() != texels * 4) {
     fail(ErrorCode::InvalidArgument, "{} floats are not the RGBA of {} texels", rgba.size(), texels);
@@ -209,7 +209,7 @@ void upload_rgba(const Device& device, const Image& image, std::span<const float
   upload(device, image, packed);
 }
 
-std::vector<float> download_rgba(const Device& device, const Image& image) {
+std::vector<float> download_rgba(const Device& device, const GpuImage& image) {
   const auto [channels, channel_bytes] = texel_format(image.desc().format);
   const size_t texels = texel_count(image);
   const Buffer staging(device, texels * channels * channel_bytes, 0, Memory::Download);

@@ -38,10 +38,10 @@ struct ImageDesc {
 };
 
 // A 2D image that is in VK_IMAGE_LAYOUT_GENERAL from the start, and stays there.
-class Image {
+class GpuImage {
  public:
-  Image() = default;
-  Image(const Device& device, const ImageDesc& desc);
+  GpuImage() = default;
+  GpuImage(const Device& device, const ImageDesc& desc);
 
   VkImage handle() const { return image_.get(); }
   // Of all levels; of the depth alone, for a depth format.
@@ -57,17 +57,17 @@ class Image {
 };
 
 // Copies of level 0, whose texels are packed tightly in the buffer. They record no barrier.
-void record_copy(const Device& device, VkCommandBuffer commands, const Buffer& from, const Image& to);
-void record_copy(const Device& device, VkCommandBuffer commands, const Image& from, const Buffer& to);
+void record_copy(const Device& device, VkCommandBuffer commands, const Buffer& from, const GpuImage& to);
+void record_copy(const Device& device, VkCommandBuffer commands, const GpuImage& from, const Buffer& to);
 
 // These wait for the copy, which sees all work submitted before it.
 void upload(const Device& device, const Buffer& buffer, std::span<const std::byte> bytes);
-void upload(const Device& device, const Image& image, std::span<const std::byte> texels);
+void upload(const Device& device, const GpuImage& image, std::span<const std::byte> texels);
 std::vector<std::byte> download(const Device& device, const Buffer& buffer);
 
 // Level 0 as rows of RGBA floats, for formats of 8-bit UNORM or sRGB (left encoded), half or float channels, and
 // D32_SFLOAT. A channel that the format lacks reads as 0, or 1 for alpha. Other formats fail with Unsupported.
-void upload_rgba(const Device& device, const Image& image, std::span<const float> rgba);
-std::vector<float> download_rgba(const Device& device, const Image& image);
+void upload_rgba(const Device& device, const GpuImage& image, std::span<const float> rgba);
+std::vector<float> download_rgba(const Device& device, const GpuImage& image);
 
 }  // namespace kit

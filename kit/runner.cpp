@@ -151,7 +151,7 @@ class Runner::Frame {
     tp::Port port;
     std::string name;
     std::vector<int64_t> shape;
-    Image image;
+    GpuImage image;
     Buffer buffer;
   };
 
@@ -164,7 +164,7 @@ class Runner::Frame {
 
   void allocate(Slot& slot, tp::Binding& binding) const {
     if (slot.port.kind == TP_PORT_IMAGE) {
-      slot.image = Image(*device_, {.extent = binding.extent, .format = image_format_});
+      slot.image = GpuImage(*device_, {.extent = binding.extent, .format = image_format_});
       binding.view = slot.image.view();
     } else if (slot.port.kind == TP_PORT_BUFFER) {
       slot.buffer = Buffer(*device_, element_count(slot.shape) * 4, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT);
