@@ -16,6 +16,16 @@ struct RunOptions {
   PassOptions pass;
 };
 
+struct RenderOptions {
+  std::string scene;
+  std::vector<std::string> passes;
+  std::vector<std::string> outputs;  // each "[NAME=]PATH"
+  Size size{1280, 720};
+  int frames = 1;
+  double orbit_degrees = 1;  // between frames
+  PassOptions pass;
+};
+
 struct BenchOptions {
   std::string path;
   Size size;                          // zero means 1920x1080, or the only size that the network takes
@@ -36,6 +46,7 @@ struct InspectOptions {
 };
 
 void run_command(const RunOptions& options);
+void render_command(const RenderOptions& options);
 void bench_command(const BenchOptions& options);
 void inspect_command(const InspectOptions& options);
 

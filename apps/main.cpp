@@ -77,6 +77,31 @@ void add_run(CLI::App& program) {
   add_pass_options(parser, options.pass);
 }
 
+void add_render(CLI::App& program) {
+  auto [parser, options] =
+      add_command(program, "render", "Render a glTF scene, through passes if any are given", render_command);
+  parser.add_option("SCENE", options.scene, "A .gltf or .glb file, or builtin:courtyard[:SEED]")
+      ->required()
+      ->type_name("");
+  parser.add_option("--pass", options.passes, "An .onnx model or a .toml pass file; repeat it for a chain")
+      ->allow_extra_args(false)
+      ->type_name("PASS");
+  parser
+      .add_option("-o,--output", options.outputs,
+                  "An image, video, .npy file, folder or pattern such as %04d.exr\n"
+                  "NAME is color, radiance, albedo, normal, depth, motion, comparison or a pass's output")
+      ->required()
+      ->allow_extra_args(false)
+      ->type_name("[NAME=]FILE");
+  add_size(parser, options.size, "As rendered, before the passes (default: 1280x720)");
+  parser.add_option("--frames", options.frames, "How many to render (default: 1)")
+      ->check(CLI::Range(1, 1000000).description(""));
+  parser.add_option("--orbit", options.orbit_degrees, "The camera's move round the scene in each frame (default: 1)")
+      ->type_name("DEGREES");
+  add_backends(parser, options.pass);
+  add_pass_options(parser, options.pass);
+}
+
 void add_bench(CLI::App& program) {
   auto [parser, options] = add_command(program, "bench", "Time a pass inside a frame, on random data", bench_command);
   const CLI::Validator positive = CLI::Range(1e-6, 1e6).description("");
@@ -142,6 +167,7 @@ int run_program(int argc, char** argv) {
   program.footer("Exit status: 0 done, 1 failed, 2 bad usage or input.");
   program.get_formatter()->column_width(34);
   add_run(program);
+  add_render(program);
   add_bench(program);
   add_inspect(program);
   try {

@@ -197,6 +197,21 @@ std::string format_run(const RunReport& report, bool as_json) {
   return as_json ? dump(json) : text;
 }
 
+std::string format_render(const RenderReport& report, bool as_json) {
+  Json json{{"version", kReportVersion}, {"scene", report.scene},         {"device", report.device},
+            {"frames", report.frames},   {"render_ms", report.render_ms}, {"passes", Json::array()},
+            {"outputs", Json::array()}};
+  for (const auto& [path, backend, milliseconds] : report.passes) {
+    json["passes"].push_back({{"pass", path}, {"backend", backend}, {"ms", milliseconds}});
+  }
+  std::string text;
+  for (const auto& [name, path, width, height] : report.outputs) {
+    json["outputs"].push_back({{"name", name}, {"path", path}, {"width", width}, {"height", height}});
+    text += fmt::format("{}: {}x{}\n", path, width, height);
+  }
+  return as_json ? dump(json) : text;
+}
+
 std::string format_bench(const BenchReport& report, bool as_json) {
   if (!as_json) return format_bench_table(report);
   Json json{{"version", kReportVersion}, {"pass", report.pass},     {"device", report.device},

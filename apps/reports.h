@@ -22,6 +22,22 @@ struct RunReport {
   std::vector<Output> outputs;
 };
 
+struct RenderReport {
+  struct Pass {
+    std::string path, backend;
+    double milliseconds = 0;
+  };
+  struct Output {
+    std::string name, path;
+    uint32_t width = 0, height = 0;
+  };
+  std::string scene, device;
+  int frames = 0;
+  double render_ms = 0;  // on the GPU in the last frame, as is each pass's time
+  std::vector<Pass> passes;
+  std::vector<Output> outputs;
+};
+
 struct LayerTime {
   std::string label, summary, tiling;
   uint64_t flops = 0, bytes = 0;
@@ -56,6 +72,7 @@ struct Inspection {
 Inspection parse_inspection(const std::string& json);
 
 std::string format_run(const RunReport& report, bool as_json);
+std::string format_render(const RenderReport& report, bool as_json);
 std::string format_bench(const BenchReport& report, bool as_json);
 // Each result is a track, with its kernels' median times laid end to end.
 std::string format_chrome_trace(const BenchReport& report);

@@ -18,3 +18,6 @@ target_compile_definitions(files_test PRIVATE TENSORPASS_SAMPLES="${CMAKE_CURREN
 
 tp_test(model tp_model)
 add_subdirectory(model)
+
+find_package(nlohmann_json CONFIG REQUIRED)
+tp_test(render tp_render nlohmann_json::nlohmann_json)

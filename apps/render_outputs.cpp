@@ -1,0 +1,91 @@
+// Writes a frame's images as pictures, arrays, numbered sequences or video.
+#include "apps/render_outputs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "apps/picture.h"
+#include "apps/run_outputs.h"
+#include "kit/files/npy.h"
+#include "render/comparison.h"
+
+namespace app {
+namespace {
+
+// The path with the frame's number in place of "%d" or "%04d"; nothing if it has neither.
+std::optional<std::string> numbered(std::string path, int frame) {
+  for (int width = 0; width <= 9; ++width) {
+    const std::string field = width == 0 ? "%d" : fmt::format("%0{}d", width);
+    const size_t at = path.rfind(field);
+    if (at != std::string::npos)
+      return path.replace(at, field.size(), fmt::format("{:0{}}", frame, std::max(width, 1)));
+  }
+  return std::nullopt;
+}
+
+// Depth and motion have no natural range. Motion is centred on grey.
+void scale_for_viewing(std::vector<float>& rgba, bool is_signed) {
+  float largest = 1e-20F;
+  for (size_t at = 0; at < rgba.size(); at += 4)
+    largest = std::max({largest, std::abs(rgba[at]), std::abs(rgba[at + 1])});
+  for (float& value : rgba) value = is_signed ? value / largest / 2 + 0.5F : value / largest;
+}
+
+// Grey or RGB.
+kit::Image read_back(const kit::Device& device, const render::FrameImage& source, std::string_view name,
+                     bool as_floats) {
+  std::vector<float> rgba = kit::download_rgba(device, *source.image);
+  if (!as_floats && (name == "depth" || name == "motion")) scale_for_viewing(rgba, name == "motion");
+  const VkExtent2D extent = source.image->extent();
+  const kit::SampleType type = as_floats ? kit::SampleType::F32 : kit::SampleType::U8;
+  return kit::convert(to_image(rgba, extent.width, extent.height, type, source.content), source.channels == 1 ? 1 : 3,
+                      type);
+}
+
+kit::Array to_array(const kit::Image& image, uint32_t channels) {
+  kit::Array array{kit::ElementType::F32, {image.height, image.width, channels}, {}};
+  for (size_t at = 0; at < image.data.size(); at += image.channels * sizeof(float)) {
+    array.data.insert(array.data.end(), &image.data[at], &image.data[at] + channels * sizeof(float));
+  }
+  return array;
+}
+
+bool is_array_path(const std::string& path) { return kit::lowercase_extension(path) == ".npy"; }
+
+}  // namespace
+
+RenderOutput::RenderOutput(NamedPath target, const render::FrameImage& image,
+                           const std::optional<render::FrameImage>& before)
+    : target_(std::move(target)), image_(image), before_(before) {
+  std::string& path = target_.path;
+  if (path.empty()) kit::refuse("-o needs a file's name");
+  if (is_output_folder(path)) path += path.ends_with('/') ? "%06d.png" : "/%06d.png";
+  if (kit::is_video_path(path)) {
+    video_ = std::make_unique<kit::VideoWriter>(path, kit::VideoOptions{});
+  } else if (!is_array_path(path)) {
+    kit::image_format(path);
+  }
+}
+
+void RenderOutput::write(const kit::Device& device, int frame, bool is_last) {
+  const std::optional<std::string> in_sequence = numbered(target_.path, frame);
+  if (!video_ && !in_sequence && !is_last) return;
+
+  const std::string path = in_sequence.value_or(target_.path);
+  const bool as_floats = is_array_path(path) || kit::lowercase_extension(path) == ".exr";
+  kit::Image image = read_back(device, image_, target_.name, as_floats);
+  if (before_) image = render::compare_side_by_side(read_back(device, *before_, "color", as_floats), image);
+  size_ = {image.width, image.height};
+  if (video_) {
+    video_->write(image);
+    if (is_last) video_->finish();
+  } else if (is_array_path(path)) {
+    kit::write_npy(path, to_array(image, before_ ? image.channels : std::min(image_.channels, image.channels)));
+  } else {
+    kit::write_image(path, image);
+  }
+}
+
+}  // namespace app
