@@ -25,7 +25,7 @@ SCALE = 2
 SAMPLES_PER_SIDE = 3
 FIRST_TRAINING_SEED = 1  # seed 0 is the demo's scene
 FIRST_HELD_OUT_SEED = 1000
-PEAK_LEARNING_RATE = 4e-3
+PEAK_LEARNING_RATE = 5e-3
 
 
 class Upscaler(nn.Module):
@@ -122,7 +122,8 @@ def train(network: Upscaler, pairs: Pairs, options: argparse.Namespace) -> int:
             with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu):
                 result = network(batch.inputs)
             optimizer.zero_grad()
-            torch.autograd.backward(functional.mse_loss(result, batch.targets))
+            torch.autograd.backward(functional.smooth_l1_loss(result, batch.targets, beta=0.05))
+            nn.utils.clip_grad_norm_(network.parameters(), 0.1)
             optimizer.step()
             steps += 1
             bar.update(int(progress * 100) - bar.n)
@@ -162,11 +163,11 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu", help="PyTorch's")
     parser.add_argument("--scenes", type=int, default=28, help="to train on")
     parser.add_argument("--held-out-scenes", type=int, default=4, help="to measure on")
-    parser.add_argument("--views", type=int, default=4, help="of each scene")
+    parser.add_argument("--views", type=int, default=3, help="of each scene")
     parser.add_argument("--width", type=int, default=480, help="of an input")
     parser.add_argument("--height", type=int, default=270, help="of an input")
-    parser.add_argument("--batch", type=int, default=32, help="patches in each step")
-    parser.add_argument("--seconds", type=float, default=55, help="of training")
+    parser.add_argument("--batch", type=int, default=64, help="patches in each step")
+    parser.add_argument("--seconds", type=float, default=45, help="of training")
     return parser.parse_args()
 
 

@@ -223,7 +223,7 @@ class Courtyard {
       return vec3((2 * uv.x - 1) * kHalfBay * (kArcadeRadius - z) / kArcadeRadius, kEavesHeight + 1.3F * uv.y, z);
     });
     shapes_.quad(glazed_, {-kHalfWall, 0, -kDepth}, {2 * kHalfWall, 0, 0}, {0, 1.1F, 0});
-    shapes_.tint = kCream;
+    shapes_.tint = {0.62F, 0.36F, 0.15F};
     shapes_.quad(cloth_, {-kHalfWall, 1.1F, -kDepth}, {2 * kHalfWall, 0, 0}, {0, kEavesHeight + 0.2F, 0});
     shapes_.tint = vec3(1);
     shapes_.box(wood_, {-0.6F, 0, -kDepth}, {0.6F, 2.3F, 0.08F - kDepth});
@@ -231,12 +231,12 @@ class Courtyard {
   }
 
   void add_railing() {
-    constexpr int kBars = 18;
+    constexpr int kBars = 15;
     for (const float height : {0.15F, 0.85F, 1.0F})
-      shapes_.rod(iron_, 0.02F, {-kHalfBay, height, 0}, {kHalfBay, height, 0});
+      shapes_.rod(iron_, 0.026F, {-kHalfBay, height, 0}, {kHalfBay, height, 0});
     for (int bar = 1; bar < kBars; ++bar) {
       const float x = mix(-kHalfBay, kHalfBay, static_cast<float>(bar) / kBars);
-      shapes_.rod(iron_, 0.014F, {x, 0.15F, 0}, {x, 1, 0});
+      shapes_.rod(iron_, 0.022F, {x, 0.15F, 0}, {x, 1, 0});
     }
   }
 
@@ -264,7 +264,7 @@ class Courtyard {
   void add_bunting(const vec3& from, const vec3& to) {
     constexpr int kFlags = 17;
     const auto wire = [&](float t) { return mix(from, to, t) - vec3(0, 2.6F * t * (1 - t), 0); };
-    shapes_.tube(iron_, 0.009F, 24, wire);
+    shapes_.tube(iron_, 0.013F, 24, wire);
     for (int flag = 0; flag < kFlags; ++flag) {
       const float t = (static_cast<float>(flag) + 0.5F) / (kFlags + 1);
       const vec3 tip = wire(t + 0.018F) + vec3(random_.between(-0.12F, 0.12F), -0.4F, 0);
@@ -319,13 +319,15 @@ class Courtyard {
       return seed_ == 0 ? composed : random_.between(low, high);
     };
     const vec3 eye{0, choose(1.9F, 1, 3.2F), choose(6.4F, 3.6F, 6.5F)};
-    Camera camera = orbit(look_at(eye, {0, choose(1.75F, 0.6F, 2.3F), 0}), choose(0.2F, 0, kTurn));
+    Camera camera = orbit(look_at(eye, {0, choose(1.75F, 0.6F, 2.3F), 0}), choose(0.5F, 0, kTurn));
     camera.vertical_fov = choose(0.72F, 0.45F, 1);
     scene.camera = camera;
-    const float bearing = choose(1.1F, 0, kTurn);
+    const float bearing = choose(1.6F, 0, kTurn);
     scene.lighting.to_sun = {std::sin(bearing), choose(0.95F, 0.5F, 1.8F), std::cos(bearing)};
     scene.lighting.sun = vec3(1, 0.88F, 0.7F) * choose(4, 2.5F, 4.5F);
-    scene.lighting.horizon *= 0.7F;
+    scene.lighting.zenith = {0.07F, 0.2F, 0.55F};
+    scene.lighting.horizon = {0.36F, 0.5F, 0.66F};
+    scene.lighting.ground = {0.3F, 0.22F, 0.15F};
   }
 
   uint32_t seed_;

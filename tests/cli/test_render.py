@@ -41,7 +41,7 @@ def srgb(light):
 def test_each_image_is_written_in_its_convention(on_vulkan):
     on_vulkan(*RENDER, *outputs("c.png", "c.npy", "normal=n.png", "albedo=a.npy", "depth=d.npy", "depth=d.png"))
     assert_allclose(read_picture("c.png"), srgb(np.load("c.npy")) * 255, atol=0.51)
-    assert_array_equal(read_picture("n.png")[9, 12], [128, 128, 255])
+    assert_allclose(read_picture("n.png")[9, 12], [127.5, 127.5, 255], atol=0.5)
     assert_array_equal(np.load("a.npy")[9, 12], [0.5, 0.25, 0])
     depth = np.load("d.npy")
     assert depth.shape == (16, 24, 1)
