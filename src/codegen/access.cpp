@@ -71,6 +71,7 @@ Expr Access::read_storage(StorageId id, Type type, const Coords& at) {
   const Expr cell =
       clamped(cell_index(storage, at[0], channel / kCellChannels, at[2] / block, at[3] / block), storage.cells());
   const Expr lane = channel % kCellChannels;
+  cells_read_.emplace_back(pointer, cell);
   if (!whole_cells_ || !lane.constant()) {
     return code_.call("load_half({0}, {1}, {2})", ExprType::Float, {pointer, cell, lane});
   }

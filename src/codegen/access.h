@@ -24,6 +24,9 @@ class Access {
   void write(const Store& store, const Coords& at, const std::vector<Expr>& values, Expr enabled);
   void write_cell(StorageId id, Expr index, std::span<const Expr> values, Expr enabled);
 
+  // The pointer and index of each cell of planes that has been read so far.
+  const std::vector<std::pair<Expr, Expr>>& cells_read() const { return cells_read_; }
+
   // For Planes; y and x count cells.
   Expr cell_index(const Storage& storage, Expr image, Expr plane, Expr y, Expr x);
   Expr flat_index(const Shape& shape, const Coords& at);
@@ -42,6 +45,7 @@ class Access {
   KernelFrame& frame_;
   Code& code_;
   bool whole_cells_;
+  std::vector<std::pair<Expr, Expr>> cells_read_;
 };
 
 Expr pack_halves(Expr low, Expr high);

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "codegen/matrix_conv.h"
 #include "embedded/conv_cu.h"
@@ -78,6 +79,7 @@ class CudaConv {
                   {"wgmma", wgmma() ? wgmma_function() : ""},
                   {"count_tiles", conv_.count_tiles()},
                   {"locate_tile", conv_.locate_tile()},
+                  {"anticipate_operands", anticipate_operands()},
                   {"finish", finish()}};
     for (size_t index = 0; index < parts_.size(); ++index) {
       const Part& part = parts_[index];
@@ -232,6 +234,24 @@ DEVICE void multiply_async(Sums& sums, const Cell& a, unsigned long long b) {{
         return code.variable(fmt::format("acc[{}][r][g][{}]", matrix, 2 * unit + pixel), ExprType::Float);
       }
     }
+  }
+
+  // Asks the cache for the lines that the epilogue will read for the 8 sites from (y, x).
+  std::string anticipate_operands() const {
+    Code code;
+    Lowering lowering(conv_.frame, code, false);
+    const Expr y = code.variable("y", ExprType::Int, kNotNegative);
+    const Expr x = code.variable("x", ExprType::Int, kNotNegative);
+    for (int plane = 0; plane < tiling_.outputs.planes; ++plane) {
+      for (const OutputCell& cell : conv_.output_cells(code.integer(plane))) {
+        conv_.output_value(lowering, cell, code.integer(0), y, x, [&](Pair) { return code.real(0); });
+      }
+    }
+    std::set<Pair> asked;
+    for (const auto& [pointer, index] : lowering.access.cells_read()) {
+      if (asked.insert({pointer.id, index.id}).second) code.statement("prefetch_line({0} + {1})", {pointer, index});
+    }
+    return code.print();
   }
 
   // For the 8 sites from (y, x).

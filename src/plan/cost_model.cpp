@@ -9,7 +9,7 @@ namespace tensorpass::compiler {
 namespace {
 
 constexpr int kRegisterFile = 65536, kMostRegisters = 255;
-constexpr int kOtherRegisters = 40;  // for addresses, cursors and pixels in flight
+constexpr int kOtherRegisters = 40;        // for addresses, cursors and pixels in flight
 constexpr int kMostListedProducts = 1200;  // more take seconds to compile, and overflow the instruction cache
 constexpr int kMostSlots = 6, kMostBatchFragments = 12;
 
@@ -19,7 +19,7 @@ struct TileWork {
   double pixel_cells = 0;    // read from shared memory, by all warps
   double weight_cells = 0;   // read by one warp
   double staged_cells = 0;
-  int stage_products = 0;    // summed over the segments
+  int stage_products = 0;  // summed over the segments
   int stages = 0, fragments = 0, most_fragments = 0;
   int slot_cells = 0;    // the largest stage
   int accumulators = 0;  // per thread
@@ -54,6 +54,7 @@ TileWork count_tile_work(const ConvWork& work, const Tiling& tiling, int lanes) 
 }
 
 int multiprocessor_shared_bytes(const Target& target) {
+  if (target.multiprocessor_shared_bytes > 0) return target.multiprocessor_shared_bytes;
   switch (target.compute_capability) {
     case 75: return 64 << 10;
     case 80:
@@ -90,7 +91,8 @@ bool fit_cuda(const TileWork& tile, const Target& target, Tiling& tiling) {
       std::min({workgroups_by_registers(registers, tiling.warps() * 32), shared_bytes / (2 * slot_bytes + 1024), 4});
   if (workgroups < 1) return false;
   tiling.workgroups_per_multiprocessor = workgroups;
-  tiling.slots = std::min(kMostSlots, std::min(target.shared_bytes, shared_bytes / workgroups - 1024) / slot_bytes);
+  tiling.slots =
+      std::min(kMostSlots, std::min(target.shared_bytes, shared_bytes / workgroups / 128 * 128 - 1024) / slot_bytes);
   return true;
 }
 
@@ -101,14 +103,20 @@ bool fit_glsl(const TileWork& tile, const Target& target, Tiling& tiling) {
   const int registers = kOtherRegisters + 16 + tile.accumulators + waiting;
   if (threads > target.max_threads || shared_bytes > target.shared_bytes || registers > kMostRegisters) return false;
   if (tiling.prefetch && tile.stages == 1) return false;
-  tiling.workgroups_per_multiprocessor = std::clamp(
-      std::min(workgroups_by_registers(registers, threads), multiprocessor_shared_bytes(target) / shared_bytes), 1, 8);
+  tiling.workgroups_per_multiprocessor =
+      std::clamp(std::min(workgroups_by_registers(registers, threads),
+                          multiprocessor_shared_bytes(target) / (shared_bytes + 1024)),
+                 1, 8);
   tiling.slots = tiling.prefetch ? 2 : 1;
   return true;
 }
 
+bool has_fast_tensor_cores(const Target& target) {
+  return std::ranges::count(std::array{0, 80, 90, 100, 103}, target.compute_capability) > 0;
+}
+
 double clocks_per_product(const Target& target, const Tiling& tiling) {
-  if (tiling.core != ConvCore::Wgmma) return multiprocessor_shared_bytes(target) > (100 << 10) ? 1.6 : 4.0;
+  if (tiling.core != ConvCore::Wgmma) return has_fast_tensor_cores(target) ? 1.6 : 4.0;
   const int width = std::max(tiling.columns, tiling.warp_rows * 8);
   return std::max(width, 40) / static_cast<double>(width);
 }
@@ -140,7 +148,7 @@ double estimate(const ConvWork& work, const TileWork& tile, const Target& target
                         8;
   const double cache = (tile.staged_cells + missed_weight_cells + output_cells) * (1 + 4.0 / tiling.columns) / 1.3;
   const double own_products = tile.warp_products * std::max(warps, 4) * clocks_per_product(target, tiling);
-  const double stage_wait = 250 + (tiling.slots == 1 ? 900 : 500.0 / (tiling.slots - 1));
+  const double stage_wait = 200 + (tiling.slots == 1 ? 900 : 500.0 / (tiling.slots - 1) / (tiling.slots - 1));
   const double chain = own_products + tile.stages * stage_wait + tile.accumulators * 12 + 300;
 
   const auto cube = [](double clocks) { return clocks * clocks * clocks; };

@@ -11,13 +11,19 @@ namespace {
 
 constexpr int kLargestUnrolledPool = 9;
 
-// A frame of about 1080p's area, in a batch of one.
+// A 1080p frame, in a batch of one. Other extents get about the same area.
 std::vector<int64_t> typical_symbols(const Graph& graph) {
   std::vector<int64_t> symbols(graph.symbols.size(), 1440);
   for (const Port& port : graph.inputs) {
     const Shape& shape = graph[port.value].shape;
     if (shape.size() < 3) continue;
-    if (const Dim::Form batch = shape[0].form(); batch.kind == Dim::Kind::Symbol) symbols[batch.value] = 1;
+    const auto assume = [&](size_t axis, int64_t extent) {
+      if (const Dim::Form form = shape[axis].form(); form.kind == Dim::Kind::Symbol) symbols[form.value] = extent;
+    };
+    assume(0, 1);
+    if (shape.size() != 4 || !shape[1].constant()) continue;
+    assume(2, 1080);
+    assume(3, 1920);
   }
   return symbols;
 }

@@ -18,7 +18,8 @@ struct Target {
   int shared_bytes = 16384;            // that one workgroup may use
   int max_threads = 128;               // in one workgroup
   int push_constant_bytes = 128;
-  int multiprocessors = 0;  // 0 when unknown
+  int multiprocessor_shared_bytes = 0;  // that resident workgroups may use together; 0 for the architecture's all
+  int multiprocessors = 0;              // 0 when unknown
 
   // GLSL. With no shapes, convolutions use plain arithmetic, and the kernels need only Vulkan's bufferDeviceAddress
   // and shaderStorageImageWriteWithoutFormat. With some, they also need cooperativeMatrix, vulkanMemoryModel,

@@ -121,7 +121,7 @@ class TilingSearch {
       if (!target_.wgmma) continue;
       tiling.core = ConvCore::Wgmma;
       for (const int warps : {4, 8}) {
-        if (!leaves_warps_idle(work, tiling, warps / 2 + 1)) try_sizes(work, tiling, {warps, 1}, {8, 16, 32, 64});
+        if (!leaves_warps_idle(work, tiling, warps / 2 + 1)) try_sizes(work, tiling, {warps, 1}, {8, 16, 24, 32, 64});
       }
     }
   }
@@ -149,7 +149,7 @@ class TilingSearch {
     tiling.plane_warps = warps[0];
     tiling.row_warps = warps[1];
     for (const int columns : widths) {
-      for (const int rows : {1, 2, 4, 6, 8, 16}) {
+      for (const int rows : {1, 2, 3, 4, 6, 8, 12, 16}) {
         const int sites = rows * columns;
         const int accumulators = sites * channels / lanes;
         if ((accumulators < kLeastAccumulators && !target_.software) || accumulators > kMostAccumulators) continue;

@@ -77,12 +77,17 @@ KERNEL(kThreads, kWorkgroupsPerMultiprocessor) {
   };
 
   for (int tile = first_tile; tile < tiles; tile += tile_stride) {
+    const auto [image, site_y, site_x] = locate(args, tile);
+    if (lane < kWarpRows * kColumns / 8) {
+      const int y = site_y + first_row + lane / (kColumns / 8), x = site_x + lane % (kColumns / 8) * 8;
+#include <generated/anticipate_operands>
+    }
+
     Sums acc[kMatrices] = {};
     pin(acc);
 #include <generated/segments>
     pin(acc);
 
-    const auto [image, site_y, site_x] = locate(args, tile);
     UNROLL for (int r = 0; r < kWarpRows; ++r) UNROLL for (int g = 0; g < kColumns / 8; ++g) {
       const int y = site_y + first_row + r, x = site_x + 8 * g;
 #include <generated/finish>

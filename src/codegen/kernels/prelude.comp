@@ -50,7 +50,11 @@ float as_float(uint word) { return uintBitsToFloat(word); }
 uint as_word(float value) { return floatBitsToUint(value); }
 float low_half(uint word) { return unpackHalf2x16(word).x; }
 float high_half(uint word) { return unpackHalf2x16(word).y; }
+#ifdef TENSOR_CORES
+uint pack_halves(float low, float high) { return packFloat2x16(f16vec2(vec2(low, high))); }
+#else
 uint pack_halves(float low, float high) { return packHalf2x16(vec2(low, high)); }
+#endif
 
 Cell load_cell(Pointer base, int index) { return InCells(base).at[uint(index)]; }
 uint load_word(Pointer base, int index) { return InWords(base).at[uint(index)]; }

@@ -1,9 +1,10 @@
 // Asynchronous copies and tensor-core instructions. Shared memory is addressed in bytes, as PTX does.
 
-// Writes zeros where the source is not `inside`.
+// Writes zeros where the source is not `inside`. A tile's rows start off the cache's lines, which makes copies that
+// bypass the L1 cache up to a quarter slower.
 DEVICE void copy_cell(uint destination, const Cell* source, bool inside) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination), "l"(source), "r"(inside ? 16 : 0));
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(destination), "l"(source), "r"(inside ? 16 : 0));
 #else
   *static_cast<Cell*>(__cvta_shared_to_generic(destination)) = inside ? *source : Cell{};
 #endif
@@ -26,6 +27,8 @@ DEVICE void wait_for_copies() {
 #endif
   barrier();
 }
+
+DEVICE void prefetch_line(const Cell* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // Volatile, so that the compiler does not lift a whole layer's weights out of the loop over tiles.
 DEVICE Cell load_fragment(const Cell* address) {
