@@ -94,7 +94,7 @@ class Lowering {
     choose_extents();
     for (const InputBinding& binding : bindings.inputs) {
       const TensorSignature& tensor = model.inputs[tensors_.size()];
-      const NodeScope scope(builder_, "read " + binding.tensor);
+      const NodeScope scope(builder_, "binding of " + binding.tensor);
       tensors_.push_back(binding.kind == PortKind::Image ? read_images(tensor, binding)
                                                          : add_tensor_port(builder_, tensor, binding));
     }
@@ -115,7 +115,7 @@ class Lowering {
   Graph finish(std::span<const Value> results) {
     for (size_t index = 0; index < results.size(); ++index) {
       const OutputBinding& binding = bindings_.outputs[index];
-      const NodeScope scope(builder_, "write " + binding.tensor);
+      const NodeScope scope(builder_, "binding of " + binding.tensor);
       const bool is_image = binding.kind == PortKind::Image;
       builder_.output(binding.port, binding.kind, is_image ? write_image(results[index], index) : results[index]);
     }
