@@ -21,3 +21,15 @@ add_subdirectory(model)
 
 find_package(nlohmann_json CONFIG REQUIRED)
 tp_test(render tp_render nlohmann_json::nlohmann_json)
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+# tp_pytest(FOLDER ENVIRONMENT [OPTION...]): the pytest suite in tests/FOLDER.
+function(tp_pytest folder environment)
+  add_test(NAME ${folder} COMMAND Python3::Interpreter -m pytest -q ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${folder}
+                                  --junitxml=${PROJECT_BINARY_DIR}/test-results/${folder}.xml)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT ${environment})
+endfunction()
+
+tp_pytest(cli TENSORPASS_PROGRAM=$<TARGET_FILE:tensorpass_cli>)
+tp_pytest(project TENSORPASS_LIBRARY=$<TARGET_FILE:tensorpass>)

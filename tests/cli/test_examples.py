@@ -41,10 +41,10 @@ def test_the_bare_denoiser_reaches_39_db(on_vulkan, data, backend):
     assert psnr(read_picture("out.png")[..., :3], reference[..., :3]) >= 39
 
 
-@pytest.mark.parametrize(("name", "least"), [("oidn_rt_ldr_alb_nrm", 39), ("oidn_rt_hdr_alb_nrm", 36)])
-def test_denoisers(run_example, data, name, least):
+@pytest.mark.parametrize("name", ["oidn_rt_ldr_alb_nrm", "oidn_rt_hdr_alb_nrm"])
+def test_denoisers(run_example, data, name):
     inputs, reference = spheres(data)
-    assert psnr(run_example(name, *inputs)[..., :3], reference[..., :3]) >= least
+    assert psnr(run_example(name, *inputs)[..., :3], reference[..., :3]) >= 39
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,8 @@ def test_upscalers_land_on_the_original(run_example, photo, name, scale):
     photo.resize((photo.width // scale, photo.height // scale), Image.BICUBIC).save("in.png")
     result, original = run_example(name, "in.png"), np.asarray(photo)
     shifted = [np.roll(original, step, axis) for step in (-1, 1) for axis in (0, 1)]
-    assert psnr(result, original) > max(24, *(psnr(result, each) for each in shifted))
+    nearest = np.asarray(Image.open("in.png").resize(photo.size, Image.NEAREST))
+    assert psnr(result, original) > max(psnr(nearest, original), *(psnr(result, each) for each in shifted))
 
 
 @pytest.mark.parametrize("name", ["sci_lowlight", "lytnet_lowlight_nhwc"])

@@ -91,14 +91,18 @@ def test_a_model_can_hold_its_own_bindings(tensorpass):
 
 
 def test_precision_is_set_for_the_pass_or_for_named_nodes(tensorpass):
-    model("(float[1,3,h,w] x) => (float[1,3,h,w] y)", "[pool] y = MaxPool<kernel_shape=[3,3]>(x)")
+    model(
+        "(float[1,3,h,w] x) => (float[1,3,h,w] y)"
+        f"<float[32,3,1,1] j = {{{'1,' * 95}2}}, float[3,32,3,3] k = {{{'1,' * 863}2}}>",
+        "[wide] a = Conv(x, j) y = Conv(a, k)",
+    )
     assert tensorpass.json("inspect", pass_file('precision = "FP32"'))["precision"] == "fp32"
     arena = [
         tensorpass.json("inspect", pass_file(f"fp32_nodes = {nodes}"))["plan"]["arena_bytes"]
-        for nodes in ([], ["pool"])
+        for nodes in ([], ["wide"])
     ]
     assert arena[1] > arena[0]
-    assert "'poll'" in tensorpass.refusal("inspect", pass_file('fp32_nodes = ["poll"]'))
+    assert "'wise'" in tensorpass.refusal("inspect", pass_file('fp32_nodes = ["wise"]'))
 
 
 def test_a_written_pass_file_reads_back_the_same(tensorpass):

@@ -108,14 +108,17 @@ def test_a_video_keeps_its_frames_rate_and_sound(tensorpass):
             output_of(f"ffmpeg -i {path} -vf scale=64:48:flags=area -f rawvideo -pix_fmt rgb24 -"), np.uint8
         )
 
-    output_of("ffmpeg -f lavfi -i testsrc=size=64x48:rate=12:duration=1 -f lavfi -i sine=duration=1 in.mp4")
+    output_of(
+        "ffmpeg -f lavfi -i testsrc=size=64x48:rate=12:duration=1,gblur=sigma=4 -f lavfi -i sine=duration=1 in.mp4"
+    )
     assert tensorpass.json("run", upscaler(), "-i", "in.mp4", "-o", "out.mp4")["frames"] == 12
     video, sound = json.loads(output_of("ffprobe -show_streams -of json out.mp4"))["streams"]
     assert (video["width"], video["r_frame_rate"], video["nb_frames"]) == (128, "12/1", "12")
     assert sound["codec_type"] == "audio"
-    assert psnr(frames("out.mp4"), frames("in.mp4")) > 28
+    output_of("ffmpeg -i in.mp4 -vf scale=128:96:flags=neighbor -pix_fmt yuv420p by_ffmpeg.mp4")
+    assert psnr(frames("out.mp4"), frames("in.mp4")) >= psnr(frames("by_ffmpeg.mp4"), frames("in.mp4")) - 1
     tensorpass("run", "m.onnx", "-i", "in.mp4", "-o", "frames/")
-    assert read_picture("frames/000011.png").shape == (96, 128, 3)
+    assert psnr(read_picture("frames/000011.png")[::2, ::2], frames("in.mp4").reshape(12, 48, 64, 3)[11]) > 45
 
 
 def test_a_bad_model_is_named(tensorpass):
