@@ -79,7 +79,7 @@ def prepare(network: Network, options: argparse.Namespace, folder: Path) -> Case
 
 def in_parallel(jobs: Sequence[Callable[[], object]], title: str, workers: int) -> None:
     with ThreadPoolExecutor(workers) as pool:
-        for _ in tqdm(pool.map(lambda job: job(), jobs), title, len(jobs), disable=None):
+        for _ in tqdm(pool.map(lambda job: job(), jobs), title, len(jobs)):
             pass
 
 
@@ -249,7 +249,7 @@ def main() -> int:
             "networks": [case.result for case in cases],
         }
         fill_caches(cases, options)
-        for case in tqdm(cases, "timing", disable=None):
+        for case in tqdm(cases, "timing"):
             time_case(case, options, setting)
             save(report, options.output)
         if options.check and options.backends:
