@@ -17,12 +17,12 @@ uint32_t read_orientation(std::span<const std::byte> exif) {
     }
     return value;
   };
-  constexpr uint32_t orientation_tag = 0x112;
-  constexpr size_t entry_bytes = 12;
+  constexpr uint32_t kOrientationTag = 0x112;
+  constexpr size_t kEntryBytes = 12;
   const size_t directory = number(4, 4);
   for (size_t i = 0; i < number(directory, 2); ++i) {
-    const size_t entry = directory + 2 + i * entry_bytes;
-    if (number(entry, 2) == orientation_tag) return number(entry + 8, 2);
+    const size_t entry = directory + 2 + i * kEntryBytes;
+    if (number(entry, 2) == kOrientationTag) return number(entry + 8, 2);
   }
   return 1;
 }

@@ -12,7 +12,7 @@
 namespace kit {
 namespace {
 
-constexpr uint64_t max_pixels = uint64_t{1} << 28;
+constexpr uint64_t kMaxPixels = uint64_t{1} << 28;
 
 // Calls `function` with a value of the C++ type that stores `type`.
 template <typename Function>
@@ -43,11 +43,11 @@ template <typename To, typename From>
 void convert_pixels(const Image& source, Image& target) {
   const auto* from = reinterpret_cast<const From*>(source.data.data());
   auto* to = reinterpret_cast<To*>(target.data.data());
-  const uint32_t colours = target.channels < 3 ? 1 : 3;
-  const size_t colour_step = source.channels < 3 ? 0 : 1;
+  const uint32_t colors = target.channels < 3 ? 1 : 3;
+  const size_t color_step = source.channels < 3 ? 0 : 1;
   const To opaque = convert_sample<To>(1.0F);
   for (size_t left = size_t{source.width} * source.height; left > 0; --left, from += source.channels) {
-    for (uint32_t colour = 0; colour < colours; ++colour) *to++ = convert_sample<To>(from[colour * colour_step]);
+    for (uint32_t color = 0; color < colors; ++color) *to++ = convert_sample<To>(from[color * color_step]);
     if (target.has_alpha()) *to++ = source.has_alpha() ? convert_sample<To>(from[source.channels - 1]) : opaque;
   }
 }
@@ -82,8 +82,8 @@ Image decode_by_signature(std::span<const std::byte> bytes) {
 
 Image make_image(uint32_t width, uint32_t height, uint32_t channels, SampleType type) {
   if (channels < 1 || channels > 4) refuse("an image has 1 to 4 channels, not {}", channels);
-  if (uint64_t{width} * height > max_pixels) {
-    refuse("an image of {}x{} is past the limit of {} pixels", width, height, max_pixels);
+  if (uint64_t{width} * height > kMaxPixels) {
+    refuse("an image of {}x{} is past the limit of {} pixels", width, height, kMaxPixels);
   }
   Image image{width, height, channels, type, {}};
   image.data.resize(image.row_bytes() * height);

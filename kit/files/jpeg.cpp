@@ -34,13 +34,13 @@ struct Segments {
 };
 
 Segments find_segments(std::span<const std::byte> bytes) {
-  constexpr std::string_view exif_signature{"Exif\0\0", 6};
-  constexpr size_t start_of_scan = 0xda;
-  constexpr size_t app1 = 0xe1;
+  constexpr std::string_view kExifSignature{"Exif\0\0", 6};
+  constexpr size_t kStartOfScan = 0xda;
+  constexpr size_t kApp1 = 0xe1;
   const auto at = [&](size_t offset) { return std::to_integer<size_t>(bytes[offset]); };
   Segments found;
   size_t offset = 2;
-  while (offset + 4 <= bytes.size() && !(at(offset) == 0xff && at(offset + 1) == start_of_scan)) {
+  while (offset + 4 <= bytes.size() && !(at(offset) == 0xff && at(offset + 1) == kStartOfScan)) {
     if (at(offset) != 0xff || at(offset + 1) == 0xff || at(offset + 1) == 0) {  // padding
       ++offset;
       continue;
@@ -48,8 +48,8 @@ Segments find_segments(std::span<const std::byte> bytes) {
     const size_t length = at(offset + 2) << 8 | at(offset + 3);
     if (length < 2 || offset + 2 + length > bytes.size()) return found;
     const std::span<const std::byte> body = bytes.subspan(offset + 4, length - 2);
-    if (at(offset + 1) == app1 && as_text(body).starts_with(exif_signature) && found.exif.empty()) {
-      found.exif = body.subspan(exif_signature.size());
+    if (at(offset + 1) == kApp1 && as_text(body).starts_with(kExifSignature) && found.exif.empty()) {
+      found.exif = body.subspan(kExifSignature.size());
     }
     offset += 2 + length;
   }

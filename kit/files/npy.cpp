@@ -13,9 +13,9 @@
 namespace kit {
 namespace {
 
-constexpr std::string_view signature = "\x93NUMPY";
-constexpr char host_order = std::endian::native == std::endian::little ? '<' : '>';
-constexpr size_t max_rank = 64;  // NumPy's own
+constexpr std::string_view kSignature = "\x93NUMPY";
+constexpr char kHostOrder = std::endian::native == std::endian::little ? '<' : '>';
+constexpr size_t kMaxRank = 64;  // NumPy's own
 
 template <typename Element>
 std::vector<float> elements_to_floats(const Bytes& data) {
@@ -31,7 +31,7 @@ struct ElementInfo {
 };
 
 // In the order of ElementType.
-constexpr std::array<ElementInfo, 12> element_table{{
+constexpr std::array<ElementInfo, 12> kElementTable{{
     {"b1", elements_to_floats<uint8_t>},
     {"i1", elements_to_floats<int8_t>},
     {"u1", elements_to_floats<uint8_t>},
@@ -46,7 +46,7 @@ constexpr std::array<ElementInfo, 12> element_table{{
     {"f8", elements_to_floats<double>},
 }};
 
-const ElementInfo& element_info(ElementType type) { return element_table.at(static_cast<size_t>(type)); }
+const ElementInfo& element_info(ElementType type) { return kElementTable.at(static_cast<size_t>(type)); }
 
 std::string_view skip_any(std::string_view text, std::string_view characters) {
   return text.substr(std::min(text.find_first_not_of(characters), text.size()));
@@ -66,12 +66,12 @@ std::string_view parse_description(std::string_view text) {
 }
 
 ElementType parse_type(std::string_view description) {
-  const auto found = std::ranges::find(element_table, skip_any(description, "<>|="), &ElementInfo::code);
-  if (found == element_table.end()) {
+  const auto found = std::ranges::find(kElementTable, skip_any(description, "<>|="), &ElementInfo::code);
+  if (found == kElementTable.end()) {
     refuse("the element type '{}' is not supported\n  save booleans, integers, float16, float32 or float64",
            description);
   }
-  return static_cast<ElementType>(found - element_table.begin());
+  return static_cast<ElementType>(found - kElementTable.begin());
 }
 
 std::vector<int64_t> parse_shape(std::string_view text) {
@@ -80,7 +80,7 @@ std::vector<int64_t> parse_shape(std::string_view text) {
   for (text = skip_any(text.substr(1), " "); !text.starts_with(')'); text = skip_any(text, "L, ")) {
     int64_t extent = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), extent);
-    if (error != std::errc() || extent < 0 || shape.size() == max_rank) refuse("the .npy header's shape is malformed");
+    if (error != std::errc() || extent < 0 || shape.size() == kMaxRank) refuse("the .npy header's shape is malformed");
     shape.push_back(extent);
     text.remove_prefix(end - text.data());
   }
@@ -126,8 +126,8 @@ std::span<const std::byte> take(std::span<const std::byte>& rest, size_t count) 
 }
 
 std::string_view take_header(std::span<const std::byte>& rest) {
-  if (!as_text(rest).starts_with(signature)) refuse("not a .npy file\n  write one with numpy.save");
-  const int version = std::to_integer<int>(take(rest, signature.size() + 2)[signature.size()]);
+  if (!as_text(rest).starts_with(kSignature)) refuse("not a .npy file\n  write one with numpy.save");
+  const int version = std::to_integer<int>(take(rest, kSignature.size() + 2)[kSignature.size()]);
   if (version < 1 || version > 3) refuse("version {} of the .npy format is not supported", version);
   const std::span<const std::byte> digits = take(rest, version == 1 ? 2 : 4);
   size_t length = 0;
@@ -141,7 +141,7 @@ Array parse_npy(std::span<const std::byte> rest) {
   Array array{parse_type(description), parse_shape(value_of(header, "shape")), {}};
   const std::span<const std::byte> data = take(rest, data_bytes(array));
   array.data.assign(data.begin(), data.end());
-  if (description.starts_with(host_order == '<' ? '>' : '<')) swap_byte_order(array);
+  if (description.starts_with(kHostOrder == '<' ? '>' : '<')) swap_byte_order(array);
   if (value_of(header, "fortran_order").starts_with("True")) array.data = fortran_to_c_order(array);
   return array;
 }
@@ -154,7 +154,7 @@ std::vector<float> to_floats(const Array& array) { return element_info(array.typ
 
 bool is_npy_file(const std::string& path) {
   try {
-    return as_text(read_file(path, signature.size())) == signature;
+    return as_text(read_file(path, kSignature.size())) == kSignature;
   } catch (const InputError&) {
     return false;
   }
@@ -171,18 +171,18 @@ Array decode_npy(std::span<const std::byte> bytes, std::string_view name) {
 Array read_npy(const std::string& path) { return decode_npy(read_file(path), path); }
 
 Bytes encode_npy(const Array& array) {
-  if (array.shape.size() > max_rank || array.data.size() != data_bytes(array)) {
+  if (array.shape.size() > kMaxRank || array.data.size() != data_bytes(array)) {
     throw std::invalid_argument("an array's data does not match its shape");
   }
   std::string shape;
   for (const int64_t extent : array.shape) shape += fmt::format("{}, ", extent);
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                   byte_size(array.type) == 1 ? '|' : host_order, element_info(array.type).code, shape);
-  constexpr size_t alignment = 64;
-  constexpr size_t prefix_bytes = signature.size() + 4;
-  header.append(alignment - 1 - (prefix_bytes + header.size()) % alignment, ' ');
+                                   byte_size(array.type) == 1 ? '|' : kHostOrder, element_info(array.type).code, shape);
+  constexpr size_t kAlignment = 64;
+  constexpr size_t kPrefixBytes = kSignature.size() + 4;
+  header.append(kAlignment - 1 - (kPrefixBytes + header.size()) % kAlignment, ' ');
   header += '\n';
-  const std::string front = std::string(signature) + '\1' + '\0' + static_cast<char>(header.size() & 0xff) +
+  const std::string front = std::string(kSignature) + '\1' + '\0' + static_cast<char>(header.size() & 0xff) +
                             static_cast<char>(header.size() >> 8) + header;
 
   Bytes bytes(front.size() + array.data.size());

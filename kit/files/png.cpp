@@ -99,15 +99,15 @@ Image decode_png(std::span<const std::byte> bytes) {
 }
 
 Bytes encode_png(const Image& image) {
-  constexpr std::array colour_types{PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
-                                    PNG_COLOR_TYPE_RGB_ALPHA};
-  constexpr int compression_level = 3;  // higher levels take several times as long for a few percent
+  constexpr std::array kColorTypes{PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
+                                   PNG_COLOR_TYPE_RGB_ALPHA};
+  constexpr int kCompressionLevel = 3;  // higher levels take several times as long for a few percent
   Bytes bytes;
   PngCodec(PngCodec::Mode::Write).run([&](png_structp png, png_infop info) {
     png_set_write_fn(png, &bytes, append_bytes, [](png_structp) {});
-    png_set_compression_level(png, compression_level);
+    png_set_compression_level(png, kCompressionLevel);
     png_set_IHDR(png, info, image.width, image.height, image.type == SampleType::U16 ? 16 : 8,
-                 colour_types.at(image.channels - 1), PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
+                 kColorTypes.at(image.channels - 1), PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
                  PNG_FILTER_TYPE_DEFAULT);
     png_write_info(png, info);
     use_host_byte_order(png);

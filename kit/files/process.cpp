@@ -12,7 +12,7 @@
 namespace kit {
 namespace {
 
-constexpr size_t max_transfer = size_t{1} << 30;  // reproc counts in int
+constexpr size_t kMaxTransfer = size_t{1} << 30;  // reproc counts in int
 
 }  // namespace
 
@@ -39,7 +39,7 @@ size_t Process::read(std::span<std::byte> bytes) {
   size_t done = 0;
   while (done < bytes.size()) {
     const int count = reproc_read(process_.get(), REPROC_STREAM_OUT, reinterpret_cast<uint8_t*>(&bytes[done]),
-                                  std::min(bytes.size() - done, max_transfer));
+                                  std::min(bytes.size() - done, kMaxTransfer));
     if (count == -EINTR) continue;
     if (count < 0) break;
     done += count;
@@ -57,7 +57,7 @@ std::string Process::read_to_end() {
 bool Process::write(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
     const int count = reproc_write(process_.get(), reinterpret_cast<const uint8_t*>(bytes.data()),
-                                   std::min(bytes.size(), max_transfer));
+                                   std::min(bytes.size(), kMaxTransfer));
     if (count == -EINTR) continue;
     if (count < 0) return false;
     bytes = bytes.subspan(count);

@@ -108,7 +108,7 @@ class Probe {
   std::map<std::string, Arguments> fields_;
 };
 
-constexpr const char* first_video_stream = "V:0";  // the capital skips cover pictures
+constexpr const char* kFirstVideoStream = "V:0";  // the capital skips cover pictures
 
 double per_second(FrameRate rate) { return static_cast<double>(rate.frames) / rate.seconds; }
 
@@ -148,7 +148,7 @@ Arguments decoder_arguments(const std::string& path, const Probe& probe, const V
       info.rate.seconds, info.width, info.height, assume_bt709 ? ":in_color_matrix=bt709" : "");
   Arguments arguments{"-nostdin"};
   append(arguments, input_file(path));
-  append(arguments, {"-map", fmt::format("0:{}", first_video_stream), "-vf", filters, "-f", "rawvideo", "-pix_fmt",
+  append(arguments, {"-map", fmt::format("0:{}", kFirstVideoStream), "-vf", filters, "-f", "rawvideo", "-pix_fmt",
                      raw_format(info.type), "pipe:1"});
   return arguments;
 }
@@ -167,7 +167,7 @@ Arguments stream_arguments(const std::string& sound_source, const std::string& p
   if (sound_source.empty() || lowercase_extension(path) == ".gif" || !Probe(sound_source, "a:0").has_stream())
     return {};
   // Our first frame is at time zero, so the sound moves by as much as the source's first frame was late.
-  const Probe video(sound_source, first_video_stream);
+  const Probe video(sound_source, kFirstVideoStream);
   const double delay = video.number("start_time") - video.file_number("start_time");
   Arguments arguments{"-itsoffset", fmt::format("{:.6f}", -delay)};
   append(arguments, input_file(sound_source));
@@ -196,8 +196,8 @@ Arguments codec_arguments(const std::string& extension, const Image& frame, Pixe
   return arguments;
 }
 
-constexpr std::array writable_extensions{".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif"};
-constexpr std::array other_extensions{".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv", ".flv", ".ogv", ".y4m"};
+constexpr std::array kWritableExtensions{".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif"};
+constexpr std::array kOtherExtensions{".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv", ".flv", ".ogv", ".y4m"};
 
 bool has_extension(std::string_view path, std::span<const char* const> extensions) {
   return std::ranges::find(extensions, lowercase_extension(path)) != extensions.end();
@@ -206,7 +206,7 @@ bool has_extension(std::string_view path, std::span<const char* const> extension
 }  // namespace
 
 bool is_video_path(std::string_view path) {
-  return has_extension(path, writable_extensions) || has_extension(path, other_extensions);
+  return has_extension(path, kWritableExtensions) || has_extension(path, kOtherExtensions);
 }
 
 struct VideoReader::State {
@@ -217,7 +217,7 @@ struct VideoReader::State {
 };
 
 VideoReader::VideoReader(const std::string& path) {
-  const Probe probe(path, first_video_stream);
+  const Probe probe(path, kFirstVideoStream);
   const VideoInfo info = describe(probe);
   if (info.width == 0 || info.height == 0) refuse("{}: has no video stream", path);
   state_ = std::make_unique<State>(State{path, info, start("ffmpeg", decoder_arguments(path, probe, info), path)});
@@ -283,7 +283,7 @@ struct VideoWriter::State {
 };
 
 VideoWriter::VideoWriter(const std::string& path, const VideoOptions& options) {
-  if (!has_extension(path, writable_extensions)) {
+  if (!has_extension(path, kWritableExtensions)) {
     refuse("{}: the extension names no video format that can be written\n  use .mp4, .mov, .mkv, .webm, .avi or .gif",
            path);
   }

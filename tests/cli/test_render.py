@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import identity, model, pass_file, read_picture, upscaler
+from PIL import Image
+from samples import identity, model, pass_file, psnr, read_picture, upscaler
 
+UPSCALER = Path(__file__).resolve().parents[2] / "examples/upscaler/upscaler.onnx"
 RENDER = ["render", "scene.gltf", "--size", "24x16"]
 
 
@@ -42,7 +44,7 @@ def test_each_image_is_written_in_its_convention(on_vulkan):
     on_vulkan(*RENDER, *outputs("c.png", "c.npy", "normal=n.png", "albedo=a.npy", "depth=d.npy", "depth=d.png"))
     assert_allclose(read_picture("c.png"), srgb(np.load("c.npy")) * 255, atol=0.51)
     assert_allclose(read_picture("n.png")[9, 12], [127.5, 127.5, 255], atol=0.5)
-    assert_array_equal(np.load("a.npy")[9, 12], [0.5, 0.25, 0])
+    assert_allclose(np.load("a.npy")[9, 12], [0.5, 0.25, 0], rtol=2**-10)  # one step of a half
     depth = np.load("d.npy")
     assert depth.shape == (16, 24, 1)
     assert_allclose(read_picture("d.png"), depth / depth.max() * 255, atol=0.51)
@@ -77,6 +79,25 @@ def test_inputs_find_their_images_by_name(on_vulkan):
     on_vulkan(*RENDER, *passes, *outputs("y.npy", *(f"{name}={name}.npy" for name in names)))
     color, albedo, normal, depth = (np.load(f"{name}.npy") for name in names)
     assert_allclose(np.load("y.npy"), srgb(color) * albedo * (normal / 2 + 0.5) * depth, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["builtin:courtyard", "builtin:courtyard:2001", "dutch_ship_medium"])
+def test_the_upscaler_beats_bicubic_on_scenes_that_it_was_not_trained_on(on_vulkan, name, request):
+    built_in = name.startswith("builtin:")
+    render = ["render", name if built_in else request.getfixturevalue("data") / f"scenes/{name}/{name}_1k.gltf"]
+    on_vulkan(*render, "--size", "2880x1620", "-o", "samples.npy")
+    on_vulkan(*render, "--size", "480x270", "-o", "input.png")
+    on_vulkan(*render, "--size", "480x270", "--pass", UPSCALER, "-o", "network.png")
+    target = srgb(np.load("samples.npy").reshape(540, 3, 960, 3, 3).mean((1, 3))) * 255
+    Path("samples.npy").unlink()
+    bicubic, bilinear = (
+        psnr(np.asarray(Image.open("input.png").resize((960, 540), method)), target)
+        for method in (Image.Resampling.BICUBIC, Image.Resampling.BILINEAR)
+    )
+    network = psnr(read_picture("network.png"), target)
+    print(f"{name}: bilinear {bilinear:.1f} dB, bicubic {bicubic:.1f} dB, network {network:.1f} dB")
+    assert network > bicubic + 0.5
+    assert network > bilinear
 
 
 def test_a_video_gets_every_frame(on_vulkan):

@@ -62,6 +62,12 @@ TEST(ImageFiles, AppliesEveryExifOrientation) {
   expect_colour_blocks("orientation8.png");
 }
 
+TEST(ImageFiles, FindsAnExrLayerAndPlacesItInTheDisplayWindow) {
+  const Image image = read_image(sample("layers.exr"));
+  EXPECT_EQ(image.width, 3U);
+  EXPECT_EQ(to_floats(image), (std::vector<float>{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3}));
+}
+
 TEST(ImageFiles, LosslessFormatsKeepEverySample) {
   for (uint32_t channels = 1; channels <= 4; ++channels) {
     for (const SampleType type : {SampleType::U8, SampleType::U16, SampleType::F16, SampleType::F32}) {

@@ -93,6 +93,22 @@ TEST_F(Video, KeepsColoursAtOddSizesAndBothDepths) {
   }
 }
 
+TEST_F(Video, EveryOtherContainerKeepsTheFrameCount) {
+  const std::string source = make_clip("a.mp4", "aac");
+  for (const char* name : {"b.mov", "b.mkv", "b.avi", "b.gif"}) {
+    copy_frames(source, scratch / name);
+    VideoReader reader(scratch / name);
+    EXPECT_EQ(read_all(reader).size(), 30U) << name;
+  }
+}
+
+TEST_F(Video, ReadsAnInterlacedPngThatFfmpegWrote) {
+  const std::string source = TENSORPASS_SAMPLES "/palette.png";
+  run("ffmpeg", {"-i", source, "-pix_fmt", "rgba", "-flags", "+ildct", scratch / "a.png"});
+  ASSERT_EQ(read_file(scratch / "a.png").at(28), std::byte{1}) << "the header's interlace method";
+  EXPECT_EQ(read_image(scratch / "a.png").data, read_image(source).data);
+}
+
 TEST_F(Video, TurnsRotatedFilesUpright) {
   run("ffmpeg", {"-display_rotation", "90", "-i", make_clip("a.mp4", "aac"), "-c", "copy", scratch / "b.mp4"});
   const VideoReader reader(scratch / "b.mp4");

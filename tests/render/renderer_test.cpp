@@ -6,13 +6,56 @@
 #include <numbers>
 
 #include "files/scratch.h"
-#include "render/frames.h"
+#include "render/comparison.h"
+#include "render/renderer.h"
+#include "render/scene/camera.h"
 #include "render/scene/load.h"
 
 namespace render {
 namespace {
 
 using glm::vec3;
+
+struct Pixels {
+  VkExtent2D extent{};
+  std::vector<float> rgba;
+
+  glm::vec3 at(size_t x, size_t y) const {
+    const float* pixel = &rgba.at((y * extent.width + x) * 4);
+    return {pixel[0], pixel[1], pixel[2]};
+  }
+};
+
+// Renders frames and reads them back, with validation on.
+class Frames : public testing::Test {
+ protected:
+  static const kit::Device& device() { return *device_; }
+  static void SetUpTestSuite() { device_.emplace(kit::DeviceOptions{.validation = true}); }
+  static void TearDownTestSuite() { device_.reset(); }
+
+  static Pixels read(const FrameImage& image) {
+    return {image.image->extent(), kit::download_rgba(device(), *image.image)};
+  }
+
+  static std::map<std::string, Pixels> draw(Renderer& renderer, const Camera& camera) {
+    kit::Recorder recorder(device());
+    recorder.begin();
+    renderer.record(recorder, camera);
+    recorder.submit();
+    recorder.wait();
+    std::map<std::string, Pixels> all;
+    for (const auto& [name, image] : renderer.images()) all[name] = read(image);
+    return all;
+  }
+
+  static std::map<std::string, Pixels> draw(const Scene& scene, VkExtent2D extent) {
+    Renderer renderer(device(), scene, extent);
+    return draw(renderer, choose_camera(scene, aspect_of(extent)));
+  }
+
+ private:
+  static inline std::optional<kit::Device> device_;
+};
 
 testing::AssertionResult near(const vec3& value, const vec3& expected, float tolerance = 0.005F) {
   if (glm::all(glm::lessThanEqual(glm::abs(value - expected), vec3(tolerance)))) return testing::AssertionSuccess();
@@ -168,6 +211,11 @@ TEST_F(Board, MotionPointsToThePreviousPlaceInPixels) {
   EXPECT_NEAR(images.at("depth").at(11, 6).x, 2, 1e-4) << "depth is along the view axis";
   EXPECT_TRUE(near(images.at("motion").at(0, 0), vec3(0), 1e-3F))
       << "the sky does not move when the camera does not turn";
+}
+
+TEST(Bicubic, HasCatmullRomWeightsAndCentredPixels) {
+  const kit::Image impulse = kit::from_floats(4, 1, 1, std::vector<float>{0, 128, 0, 0});
+  EXPECT_EQ(kit::to_floats(resize_bicubic(impulse, 8, 1)), (std::vector<float>{-9, 29, 111, 111, 29, -9, -3, 0}));
 }
 
 using Scenes = Frames;

@@ -1,8 +1,9 @@
-"""Writes the files in this folder with Pillow and NumPy, so that our readers are checked against other writers."""
+"""Writes the files in this folder with Pillow, NumPy and OpenEXR, so that our readers meet other writers."""
 
 from pathlib import Path
 
 import numpy as np
+import OpenEXR
 from PIL import Image
 
 FOLDER = Path(__file__).parent
@@ -32,6 +33,19 @@ def write_images() -> None:
     blocks.transpose(turn.ROTATE_270).save(FOLDER / "orientation8.png", exif=exif)
 
 
+def write_exr() -> None:
+    """One tile of a named layer, which hangs over the right edge of a display window of 3x2."""
+    header = {
+        "type": OpenEXR.tiledimage,
+        "tiles": OpenEXR.TileDescription(),
+        "displayWindow": (np.array([0, 0], np.int32), np.array([2, 1], np.int32)),
+        "dataWindow": (np.array([2, 1], np.int32), np.array([3, 1], np.int32)),
+    }
+    values = {"Depth.Z": 9, "View.R": 1, "View.G": 2, "View.B": 3}
+    channels = {name: np.array([[value, -1]], np.float32) for name, value in values.items()}
+    OpenEXR.File(header, channels).write(str(FOLDER / "layers.exr"))
+
+
 def write_arrays() -> None:
     counting = np.arange(24).reshape(2, 3, 4)
     np.save(FOLDER / "float16.npy", counting.astype("<f2"))
@@ -45,4 +59,5 @@ def write_arrays() -> None:
 
 if __name__ == "__main__":
     write_images()
+    write_exr()
     write_arrays()
