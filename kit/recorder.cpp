@@ -62,15 +62,20 @@ double Recorder::record(tp::Pass& pass, const tp::Frame& frame) {
   tp::Job job = take(pass.begin(commands(), frame));
   double milliseconds = beginning.milliseconds();
   while (job.split == VK_TRUE) {
-    submit_buffer(&job.ready);
+    submit(job.ready);
     check(pass.launch(job));
-    open_next_buffer();
-    pending_wait_ = job.done;
+    continue_after(job.done);
     const tensorpass::Stopwatch resuming;
     job = take(pass.resume(commands(), job));
     milliseconds += resuming.milliseconds();
   }
   return milliseconds;
+}
+
+VkCommandBuffer Recorder::continue_after(const tp_timeline_point& done) {
+  open_next_buffer();
+  pending_wait_ = done;
+  return commands();
 }
 
 void Recorder::timestamp() {

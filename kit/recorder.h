@@ -34,6 +34,10 @@ class Recorder {
 
   // Ends the frame with a barrier() and submits it.
   void submit();
+  // The two halves of a split, for those who run the loop themselves.
+  void submit(const tp_timeline_point& ready) { submit_buffer(&ready); }
+  VkCommandBuffer continue_after(const tp_timeline_point& done);
+
   // Returns when the submitted frame has finished, and then calls Device::check_validation.
   void wait();
   // Waits, and gives each timestamp of the frame in milliseconds after the first.

@@ -31,7 +31,7 @@ const CudaDriver& Platform::cuda_driver() const {
 const CudaDevice& Platform::cuda_device() const {
   return cuda_device_.get([&] {
     const PhysicalDevice& physical = device().physical();
-    return find_cuda_device(cuda_driver(), physical.uuid, physical.name());
+    return pair_device(list_devices(cuda_driver()), physical.uuid, physical.name());
   });
 }
 

@@ -48,29 +48,37 @@ void CudaDriver::check(CUresult result, const char* action) const {
        static_cast<int>(result));
 }
 
-CudaDevice find_cuda_device(const CudaDriver& driver, std::span<const uint8_t, 16> uuid, std::string_view vulkan_name) {
+std::vector<CudaDevice> list_devices(const CudaDriver& driver) {
   int count = 0;
   driver.check(driver.cuDeviceGetCount(&count), "count its devices");
-  std::string others;
-  for (int ordinal = 0; ordinal < count; ++ordinal) {
-    CUdevice device = 0;
-    CUuuid own{};
-    driver.check(driver.cuDeviceGet(&device, ordinal), "find a device");
-    driver.check(driver.cuDeviceGetUuid(&own, device), "read a device's UUID");
+  std::vector<CudaDevice> devices(static_cast<size_t>(count));
+  int ordinal = 0;
+  for (CudaDevice& device : devices) {
+    driver.check(driver.cuDeviceGet(&device.handle, ordinal++), "find a device");
+    std::array<char, 256> name{};
+    driver.check(driver.cuDeviceGetName(name.data(), name.size() - 1, device.handle), "read a device's name");
+    device.name = name.data();
+    CUuuid uuid{};
+    driver.check(driver.cuDeviceGetUuid(&uuid, device.handle), "read a device's UUID");
+    std::memcpy(device.uuid.data(), uuid.bytes, device.uuid.size());
     const auto attribute = [&](CUdevice_attribute which) {
       int value = 0;
-      driver.check(driver.cuDeviceGetAttribute(&value, which, device), "read a device's attribute");
+      driver.check(driver.cuDeviceGetAttribute(&value, which, device.handle), "read a device's attribute");
       return value;
     };
-    if (std::memcmp(own.bytes, uuid.data(), uuid.size()) == 0) {
-      return {device,
-              10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                  attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-              attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)};
-    }
-    std::array<char, 256> name{};
-    driver.check(driver.cuDeviceGetName(name.data(), name.size() - 1, device), "read a device's name");
-    others += fmt::format("\n  CUDA has {}", name.data());
+    device.compute_capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                                attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    device.multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  }
+  return devices;
+}
+
+CudaDevice pair_device(std::span<const CudaDevice> devices, const std::array<uint8_t, 16>& uuid,
+                       std::string_view vulkan_name) {
+  std::string others;
+  for (const CudaDevice& device : devices) {
+    if (device.uuid == uuid) return device;
+    others += fmt::format("\n  CUDA has {}", device.name);
   }
   fail(ErrorCode::Unavailable,
        "no CUDA device has the UUID of the Vulkan device, {}{}\n  choose an NVIDIA device, and check "

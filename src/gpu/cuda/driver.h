@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 // cuda.h renames some of these, such as cuMemAlloc to cuMemAlloc_v2, here and at each use.
 // clang-format off
@@ -42,12 +43,17 @@ class CudaDriver {
 
 struct CudaDevice {
   CUdevice handle = 0;
+  std::string name;
+  std::array<uint8_t, 16> uuid{};
   int compute_capability = 0;  // 86 for sm_86
   int multiprocessors = 0;
 };
 
-// Pairs by UUID. Fails with Unavailable, naming the devices of both kinds, if none matches.
-CudaDevice find_cuda_device(const CudaDriver& driver, std::span<const uint8_t, 16> uuid, std::string_view vulkan_name);
+std::vector<CudaDevice> list_devices(const CudaDriver& driver);
+
+// The one with a Vulkan device's UUID. Fails with Unavailable, naming the devices of both kinds, if none has it.
+CudaDevice pair_device(std::span<const CudaDevice> devices, const std::array<uint8_t, 16>& uuid,
+                       std::string_view vulkan_name);
 
 // The device's primary context, which the host's other CUDA libraries share.
 class CudaContext {
