@@ -35,13 +35,13 @@ void enable_supported(const VulkanFunctions& vk, VkPhysicalDevice device, uint32
   chain.vulkan13.robustImageAccess = VK_FALSE;
 }
 
-uint32_t choose_queue_family(const VulkanFunctions& vk, VkPhysicalDevice device) {
+uint32_t choose_queue_family(const VulkanFunctions& vk, VkPhysicalDevice device, bool prefer_graphics) {
   const auto families =
       tensorpass::list_all<VkQueueFamilyProperties>(vk.vkGetPhysicalDeviceQueueFamilyProperties, device);
-  for (const VkQueueFlags wanted :
-       {VkQueueFlags{VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT}, VkQueueFlags{VK_QUEUE_COMPUTE_BIT}}) {
+  for (const bool graphics : {prefer_graphics, !prefer_graphics}) {
     for (uint32_t index = 0; index < families.size(); ++index) {
-      if ((families[index].queueFlags & wanted) == wanted) return index;
+      const VkQueueFlags flags = families[index].queueFlags;
+      if ((flags & VK_QUEUE_COMPUTE_BIT) != 0 && ((flags & VK_QUEUE_GRAPHICS_BIT) != 0) == graphics) return index;
     }
   }
   fail(ErrorCode::Unavailable, "the Vulkan device has no compute queue");
@@ -110,7 +110,8 @@ struct Device::State {
 };
 
 void Device::State::create_device() {
-  queue_family = choose_queue_family(vk, physical);
+  const bool compute_queue = options.compute_queue || tensorpass::environment_flag("TENSORPASS_COMPUTE_QUEUE");
+  queue_family = choose_queue_family(vk, physical, !compute_queue);
   if (!options.minimal_features) enable_supported(vk, physical, properties.apiVersion, features);
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue_info{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,

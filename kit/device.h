@@ -33,6 +33,9 @@ struct DeviceOptions {
   bool validation = false;
   // Enable only what the library asks for, and not every core feature that the device has.
   bool minimal_features = false;
+  // Prefer a queue family that cannot draw, on which NVIDIA's driver gives kernels more shared memory.
+  // $TENSORPASS_COMPUTE_QUEUE=1 also sets it.
+  bool compute_queue = false;
   std::optional<std::string> cache_directory;               // as in tp_context_desc
   std::function<void(tp_log_level, const char* text)> log;  // of the library
 };
@@ -48,7 +51,7 @@ class Device {
   const VulkanFunctions& vk() const;
   VkPhysicalDevice physical() const;
   VkDevice handle() const;
-  uint32_t queue_family() const;  // has compute, and graphics if any family does
+  uint32_t queue_family() const;  // has compute, and by default graphics
   VmaAllocator_T* allocator() const;
   const VkPhysicalDeviceProperties& properties() const;
   const VkPhysicalDeviceFeatures& features() const;  // that are enabled

@@ -33,6 +33,7 @@ endfunction()
 
 tp_pytest(cli TENSORPASS_PROGRAM=$<TARGET_FILE:tensorpass_cli>)
 tp_pytest(project TENSORPASS_LIBRARY=$<TARGET_FILE:tensorpass>)
+
 tp_test(contract tp_contract_fixture)
 tp_test(backends tp_contract_fixture tp_pass)
 add_subdirectory(contract)

@@ -8,6 +8,20 @@
 #include "gpu/vulkan/imported_kernel.h"
 
 namespace tensorpass {
+namespace {
+
+constexpr uint32_t kNvidia = 0x10de;
+
+// NVIDIA's driver gives a queue that can draw only this much of each multiprocessor's shared memory, and shaders on a
+// compute-only queue somewhat more. Measured on Hopper.
+constexpr int kSharedBytesWithGraphics = 48 << 10;
+constexpr int kShaderSharedBytesWithoutGraphics = 100 << 10;
+
+bool queue_has_graphics(const VulkanDevice& device) {
+  return (device.physical().queue_families[device.queue_family()].queueFlags & VK_QUEUE_GRAPHICS_BIT) != 0;
+}
+
+}  // namespace
 
 Target glsl_target(const VulkanDevice& device, bool allow_cooperative_matrix) {
   const PhysicalDevice& physical = device.physical();
@@ -19,6 +33,10 @@ Target glsl_target(const VulkanDevice& device, bool allow_cooperative_matrix) {
   target.push_constant_bytes =
       static_cast<int>(std::min<size_t>(limits.maxPushConstantsSize, sizeof(Dispatch::arguments)));
   target.multiprocessors = static_cast<int>(physical.multiprocessors);
+  if (physical.properties.vendorID == kNvidia) {
+    target.multiprocessor_shared_bytes =
+        queue_has_graphics(device) ? kSharedBytesWithGraphics : kShaderSharedBytesWithoutGraphics;
+  }
   target.software = physical.is_software();
   target.subgroup_size = static_cast<int>(physical.subgroup_size);
   if (allow_cooperative_matrix && physical.can_fix_subgroup_size &&
@@ -38,6 +56,7 @@ Target cuda_target(const VulkanDevice& device, int compute_capability, int multi
   Target target = glsl_target(device, false);
   target.language = Language::Cuda;
   target.shared_bytes = std::min(target.shared_bytes, static_cast<int>(kMaxImportedSharedBytes));
+  target.multiprocessor_shared_bytes = queue_has_graphics(device) ? kSharedBytesWithGraphics : 0;
   target.multiprocessors = multiprocessors;
   target.compute_capability = compute_capability;
   target.wgmma = compute_capability == 90;

@@ -11,7 +11,7 @@ namespace tensorpass {
 // With cooperative matrices if they are allowed, and enabled on the device.
 Target glsl_target(const VulkanDevice& device, bool allow_cooperative_matrix);
 
-// With wgmma if the device has it. Fails with Unavailable if the device is too old.
+// For kernels in the command buffer, with wgmma if the device has it. Fails with Unavailable if the device is too old.
 Target cuda_target(const VulkanDevice& device, int compute_capability, int multiprocessors);
 
 // Such as "sm_86" or "sm_90a".

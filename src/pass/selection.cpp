@@ -32,6 +32,7 @@ Target target_for(const Platform& platform, BackendKind kind, const PassOptions&
     const CudaDevice& cuda = platform.cuda_device();
     require_export(device);
     target = cuda_target(device, cuda.compute_capability, cuda.multiprocessors);
+    target.multiprocessor_shared_bytes = 0;  // a stream has it all
     platform.cuda_context();
   }
   target.wgmma = target.wgmma && options.wgmma;

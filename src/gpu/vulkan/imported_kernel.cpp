@@ -31,7 +31,6 @@ void ImportedKernel::record(const VulkanDevice& device, VkCommandBuffer commands
                                  .blockDimX = threads,
                                  .blockDimY = 1,
                                  .blockDimZ = 1,
-                                 .sharedMemBytes = kSystemSharedBytes,
                                  .extraCount = 1,
                                  .pExtras = extras.data()};
   device.vk().vkCmdCuLaunchKernelNVX(commands, &launch);

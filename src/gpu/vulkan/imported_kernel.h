@@ -11,10 +11,8 @@
 
 namespace tensorpass {
 
-// From sm_80 on each block has 1 KiB of shared memory for the system, which this way of launching does not add by
-// itself. A block that takes more than 48 KiB in all loses the VkDevice.
-inline constexpr uint32_t kSystemSharedBytes = 1024;
-inline constexpr uint32_t kMaxImportedSharedBytes = 48 * 1024 - kSystemSharedBytes;
+// Of static shared memory. A block that takes more than 48 KiB loses the VkDevice, and the system takes 1 KiB of that.
+inline constexpr uint32_t kMaxImportedSharedBytes = 47 * 1024;
 
 class ImportedKernel {
  public:
