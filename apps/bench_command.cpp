@@ -38,6 +38,13 @@ Size choose_size(const std::vector<tp::Port>& ports, Size asked) {
   return asked.width == 0 ? Size{1920, 1080} : asked;
 }
 
+// A network that has no plan may still run on cpu.
+Inspection inspect(const tp::Model& model, Size size, const PassOptions& options) {
+  auto json = model.inspect({.extent = {size.width, size.height}, .precision = precision(options)});
+  if (!json && json.error()->code() == TP_ERROR_UNSUPPORTED) return {.precision = "fp32"};
+  return parse_inspection(kit::take(std::move(json)));
+}
+
 // For a network that could not be planned: the last open extent is the width, and the one before it the height.
 std::vector<int64_t> guess_shape(const tp::Port& port, Size size) {
   std::vector<int64_t> shape(port.shape.extents, port.shape.extents + port.shape.rank);
@@ -134,8 +141,7 @@ void bench_command(const BenchOptions& options) {
   const tp::Model model = load_model(options.path);
   const std::vector<tp::Port> ports = kit::take(model.ports(TP_INPUT));
   const Size size = choose_size(ports, options.size);
-  const Inspection inspection = parse_inspection(
-      kit::take(model.inspect({.extent = {size.width, size.height}, .precision = precision(options.pass)})));
+  const Inspection inspection = inspect(model, size, options.pass);
 
   const std::vector<std::string> lists = options.backends.empty() ? std::vector<std::string>{"auto"} : options.backends;
   PassOptions pass = options.pass;

@@ -36,6 +36,8 @@ struct Encoding {
   std::string channels = "rgb";  // a letter of "rgba" for each tensor channel, or "y" for luma alone
   Transfer transfer = Transfer::Srgb;
   std::vector<float> scale{1}, offset{0};  // one value, or one for each channel
+
+  bool operator==(const Encoding&) const = default;
 };
 
 // Turns a depth buffer's values into distances of at most `limit`.

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "base/path.h"
+#include "model/bindings/defaults.h"
 #include "model/bindings/tensors.h"
 #include "pass/pass_file.h"
 #include "pass/pass_file_settings.h"
@@ -58,7 +59,7 @@ class Writer {
     set("offset", as_numbers(encoding.offset), "255 and 0 give 0..255; 2 and -1 give -1..1");
   }
 
-  void source(const ImageSource& source) {
+  void image(const ImageSource& source) {
     encoding(source.encoding);
     if (source.encoding.content == Content::Color || source.exposure != 1.0F) {
       set("exposure", source.exposure ? as_numbers({*source.exposure}) : "\"auto\"",
@@ -86,7 +87,7 @@ class Writer {
         choose("layout", kLayoutNames, binding.layout);
         if (binding.zoom != 1) set("zoom", std::to_string(binding.zoom), "its size over the frame's");
       }
-      source(part);
+      image(part);
     }
     if (binding.kind == PortKind::Image) return;
     table("inputs", tensor);
@@ -101,13 +102,18 @@ class Writer {
         "used unless the host gives one");
   }
 
-  void output(const OutputBinding& binding, const TensorSignature& tensor) {
+  void output(const OutputBinding& binding, const TensorSignature& tensor, const ImageSource* source) {
     table("outputs", tensor);
     set(kPortKindNames[static_cast<size_t>(binding.kind)], in_quotes(binding.port));
     if (binding.kind != PortKind::Image) return;
     choose("layout", kLayoutNames, binding.layout);
-    line("# Left out, the next five follow the source image.");
-    encoding(binding.encoding);
+    const Encoding mirrored = default_output_encoding(tensor, std::ssize(binding.encoding.channels), source);
+    // Left unsaid, these keep up with an edit to the input.
+    if (source != nullptr && binding.encoding == mirrored && mirrored == source->encoding) {
+      line("# content, channels, transfer, scale and offset are the source's, undone, unless they are set here.");
+    } else {
+      encoding(binding.encoding);
+    }
     if (!binding.source.empty())
       set("source", in_quotes(binding.source), "the image that gives exposure, chroma and alpha");
     set("alpha", binding.alpha ? "true" : "false", "false writes 1, and is faster");
@@ -151,10 +157,11 @@ std::string write_pass_file(const PassDescription& pass, const std::string& dest
   for (const std::string& name : pass.fp32_nodes) nodes.push_back(in_quotes(name));
   writer.set("fp32_nodes", fmt::format("[{}]", fmt::join(nodes, ", ")), "names of nodes to keep in fp32");
   writer.frame(pass.bindings.framing);
-  for (size_t index = 0; index < model.inputs.size(); ++index)
-    writer.input(pass.bindings.inputs[index], model.inputs[index]);
-  for (const OutputBinding& output : pass.bindings.outputs)
-    writer.output(output, model.outputs[output_index(model, output.tensor)]);
+  const std::vector<InputBinding>& inputs = pass.bindings.inputs;
+  for (size_t index = 0; index < inputs.size(); ++index) writer.input(inputs[index], model.inputs[index]);
+  for (const OutputBinding& output : pass.bindings.outputs) {
+    writer.output(output, model.outputs[output_index(model, output.tensor)], find_source(inputs, output.source));
+  }
   return writer.take();
 }
 

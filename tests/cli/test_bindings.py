@@ -223,6 +223,20 @@ def test_what_a_network_crops_is_added_as_a_border(tensorpass):
     assert_array_equal(read_picture("out.png"), samples.repeat(2, 0).repeat(2, 1))
 
 
+def test_a_network_may_need_a_remainder(tensorpass):
+    model(
+        "(float[1,3,h,w] x) => (float[1,3,a,b] y) <float[4] s = {1,1,4,4}, int64[2] i = {1,1}, int64[2] j = {-1,-1}, "
+        "int64[2] k = {2,3}>",
+        """inner = Slice(x, i, j, k)
+        small = MaxPool<kernel_shape=[4,4], strides=[4,4]>(inner)
+        again = Resize<mode="nearest">(small, , s)
+        y = Min(inner, again)""",
+    )
+    samples = png("in.png")
+    tensorpass("run", "m.onnx", "-i", "in.png", "-o", "out.png")
+    assert_array_equal(read_picture("out.png"), samples)
+
+
 def test_a_network_that_halves_covers_an_odd_frame(tensorpass):
     model("(float[1,3,h,w] x) => (float[1,3,a,b] y)", "y = MaxPool<kernel_shape=[2,2], strides=[2,2]>(x)")
     samples = np.pad(png("in.png", 5, 7), [(0, 1), (0, 1), (0, 0)], "edge")
