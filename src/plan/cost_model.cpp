@@ -1,5 +1,5 @@
 // A multiprocessor's time for a tile is about that of its busiest resource, or of one workgroup's own chain of waits.
-// The rates are an H100's. They only rank tilings, and tuning overrules them.
+// The rates are a least-squares fit to timings on an H200. They only rank tilings, and tuning overrules them.
 #include "plan/cost_model.h"
 
 #include <algorithm>
@@ -13,12 +13,27 @@ constexpr int kOtherRegisters = 40;        // for addresses, cursors and pixels 
 constexpr int kMostListedProducts = 1200;  // more take seconds to compile, and overflow the instruction cache
 constexpr int kMostSlots = 6, kMostBatchFragments = 12;
 
+constexpr double kL1Cells = 8000;
+
+// In clock cycles.
+struct Rates {
+  double pixel, weight, staging, output;        // of shared memory and the L1 cache, for a cell
+  double cache_read, cache_write, weight_miss;  // of the L2 cache, for a cell
+  double own_products;                          // the share of its products' time that a workgroup waits
+  double stage, shallow_ring, batch, tile;      // a workgroup's waits
+  double accumulator, copy_issue;               // its instructions
+};
+constexpr Rates kCudaRates{0.14, 0.14, 0.17, 0.22, 0.32, 0.92, 0.26, 0.49, 230, 5100, 250, 130, 11, 1.3};
+constexpr Rates kGlslRates{0.16, 0.56, 0.31, 0.6, 0.43, 1.0, 0.66, 1.1, 710, 75, 77, 680, 14, 1.4};
+
+double cube(double x) { return x * x * x; }
+
 // What one workgroup does for one tile.
 struct TileWork {
   double warp_products = 0;  // of 16 channels, 8 pixels and a depth of 16, by one warp
   double pixel_cells = 0;    // read from shared memory, by all warps
   double weight_cells = 0;   // read by one warp
-  double staged_cells = 0;
+  double staged_cells = 0, output_cells = 0;
   int stage_products = 0;  // summed over the segments
   int stages = 0, fragments = 0, most_fragments = 0;
   int slot_cells = 0;    // the largest stage
@@ -31,6 +46,7 @@ TileWork count_tile_work(const ConvWork& work, const Tiling& tiling, int lanes) 
   const int fragment_cells = outputs.units_per_matrix * outputs.cells_per_step * kCellChannels;
   TileWork tile{.accumulators =
                     outputs.phases[0] * outputs.phases[1] * outputs.planes * kCellChannels * warp_sites / lanes};
+  tile.output_cells = 1.0 * tile.accumulators * lanes * tiling.warps() / kCellChannels;
   for (const SegmentWork& part : work.segments) {
     const Segment& segment = part.segment;
     const StagedTile staged = staged_tile(work.form->sources[segment.source], part.window, segment.planes, tiling);
@@ -116,9 +132,35 @@ bool has_fast_tensor_cores(const Target& target) {
 }
 
 double clocks_per_product(const Target& target, const Tiling& tiling) {
-  if (tiling.core != ConvCore::Wgmma) return has_fast_tensor_cores(target) ? 1.6 : 4.0;
+  if (tiling.core != ConvCore::Wgmma) return has_fast_tensor_cores(target) ? 1.9 : 4.0;
   const int width = std::max(tiling.columns, tiling.warp_rows * 8);
-  return std::max(width, 40) / static_cast<double>(width);
+  return 1.07 * std::max(width, 33) / width;
+}
+
+// Clock cycles for one tile on each resource that a multiprocessor's workgroups share, and for one workgroup alone.
+struct TileClocks {
+  double tensor_cores = 0, shared_memory = 0, cache = 0, alone = 0;
+};
+
+TileClocks tile_clocks(const TileWork& tile, const Target& target, const Tiling& tiling, int groups, double at_once) {
+  const Rates& rates = tiling.core == ConvCore::CooperativeMatrix ? kGlslRates : kCudaRates;
+  const int warps = tiling.warps();
+  const double streamed = tiling.weights == WeightSupply::Streamed ? tile.weight_cells : 0;
+  const double missed =
+      streamed * tiling.plane_warps * std::min(1.0, streamed * tiling.plane_warps * groups / kL1Cells);
+  const double products = tile.warp_products * clocks_per_product(target, tiling);
+  // Each of the four schedulers has its own tensor core.
+  const auto rounded_warps = [](double count) { return std::ceil(count / 4) * 4; };
+  return {.tensor_cores = products * rounded_warps(warps * at_once) / at_once,
+          .shared_memory = tile.pixel_cells * rates.pixel + streamed * warps * rates.weight +
+                           tile.staged_cells * rates.staging + tile.output_cells * rates.output,
+          .cache = (tile.staged_cells * rates.cache_read + tile.output_cells * rates.cache_write) *
+                       (1 + 1.5 / tiling.columns) +
+                   missed * rates.weight_miss,
+          .alone = products * rounded_warps(warps) * rates.own_products +
+                   tile.stages * (rates.stage + rates.shallow_ring / cube(tiling.slots)) +
+                   tile.accumulators * rates.accumulator + rates.tile + tile.staged_cells / warps * rates.copy_issue +
+                   streamed / 32 / std::max(tiling.batch_fragments, 1) * rates.batch};
 }
 
 double estimate(const ConvWork& work, const TileWork& tile, const Target& target, const Tiling& tiling) {
@@ -128,31 +170,17 @@ double estimate(const ConvWork& work, const TileWork& tile, const Target& target
   const auto tiles_along = [](int64_t sites, int size) { return std::ceil(static_cast<double>(sites) / size); };
   const double tiles =
       static_cast<double>(images) * tiles_along(rows, tiling.rows()) * tiles_along(columns, tiling.columns) * groups;
-  const double tiles_each =
-      std::ceil(tiles / (target.multiprocessors > 0 ? target.multiprocessors : kTypicalMultiprocessors));
-  const double at_once = std::clamp<double>(tiles_each, 1, tiling.workgroups_per_multiprocessor);
+  const int multiprocessors = target.multiprocessors > 0 ? target.multiprocessors : kTypicalMultiprocessors;
+  const double tiles_each = std::max(std::ceil(tiles / multiprocessors), 1.0);
+  const double at_once = std::min<double>(tiles_each, tiling.workgroups_per_multiprocessor);
 
-  const int warps = tiling.warps();
-  const bool glsl = tiling.core == ConvCore::CooperativeMatrix;
-  const bool streamed = tiling.weights == WeightSupply::Streamed;
-  const WarpOutputs& outputs = tiling.outputs;
-  const double output_cells = 1.0 * tiling.rows() * tiling.columns * outputs.phases[0] * outputs.phases[1] *
-                              outputs.planes * tiling.plane_warps;
-  const double weight_cells = tiling.weights == WeightSupply::Resident ? 0 : tile.weight_cells * warps;
-  const double missed_weight_cells =
-      streamed && tile.weight_cells * tiling.plane_warps * groups > 6000 ? tile.weight_cells * tiling.plane_warps : 0;
-
-  const double tensor = tile.warp_products * warps * clocks_per_product(target, tiling);
-  const double shared = (tile.pixel_cells + weight_cells * (glsl && streamed ? 3 : 1) + 2 * tile.staged_cells +
-                         output_cells * (glsl ? 5 : 2)) /
-                        8;
-  const double cache = (tile.staged_cells + missed_weight_cells + output_cells) * (1 + 4.0 / tiling.columns) / 1.3;
-  const double own_products = tile.warp_products * std::max(warps, 4) * clocks_per_product(target, tiling);
-  const double stage_wait = 200 + (tiling.slots == 1 ? 900 : 500.0 / (tiling.slots - 1) / (tiling.slots - 1));
-  const double chain = own_products + tile.stages * stage_wait + tile.accumulators * 12 + 300;
-
-  const auto cube = [](double clocks) { return clocks * clocks * clocks; };
-  return tiles_each * std::cbrt(cube(tensor) + cube(shared) + cube(cache) + cube(chain / at_once));
+  const TileClocks clocks = tile_clocks(tile, target, tiling, groups, at_once);
+  const double per_tile = std::cbrt(cube(clocks.tensor_cores) + cube(clocks.shared_memory) + cube(clocks.cache) +
+                                    cube(clocks.alone / at_once));
+  // A last wave that is not full costs less than a full one, and more than its share.
+  const double paid_tiles = std::sqrt(std::ceil(tiles_each / at_once) * at_once * tiles_each);
+  const double resident = tiling.weights == WeightSupply::Resident ? tile.weight_cells * tiling.warps() * at_once : 0;
+  return paid_tiles * per_tile + resident * 0.16;
 }
 
 // In matrix products; a load or a store of a cell takes about as much code as one.

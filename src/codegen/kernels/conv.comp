@@ -10,6 +10,11 @@ const int kRowMajor = gl_CooperativeMatrixLayoutRowMajor, kColumnMajor = gl_Coop
 
 shared Cell staged[kSharedCells];
 
+// subgroupBarrier() would also wait for the epilogue's stores to memory.
+void exchange_barrier() {
+  controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
+}
+
 KERNEL(kThreads) {
   const int lane = int(gl_SubgroupInvocationID), warp = int(gl_SubgroupID), thread = thread_index();
   const int plane_warp = int(gl_SubgroupID % kPlaneWarps), first_row = int(gl_SubgroupID / kPlaneWarps) * kWarpRows;
@@ -38,10 +43,10 @@ KERNEL(kThreads) {
         coopMatStore(acc[phase * kPlaneMatrices + matrix][first + i], staged,
                      exchange + i * kM * kExchangeStride + phase * kN / 4, kExchangeStride, kRowMajor);
       }
-      subgroupBarrier();
+      exchange_barrier();
       Cell sums[kPhases * kN / 4];
       UNROLL for (int i = 0; i < kPhases * kN / 4; ++i) sums[i] = staged[exchange + lane * kExchangeStride + i];
-      subgroupBarrier();
+      exchange_barrier();
 
       const uint site = uint(first * kM + lane);
       const int y = site_y + first_row + int(site / kColumns), x = site_x + int(site % kColumns);
