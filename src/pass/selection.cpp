@@ -69,6 +69,15 @@ std::unique_ptr<Backend> make_backend(const Platform& platform, const PassModel&
   fail(code, "{}: no listed back end can run it{}", model.description().path, reasons);
 }
 
+// On a machine with no GPU, a model that would fall back on any machine should still say so.
+void warn_if_only_for_cpu(const Platform& platform, const PassModel& model) {
+  try {
+    model.graph();
+  } catch (const Error& error) {
+    platform.log(LogLevel::Warning, fmt::format("falling back to cpu, as it would with a GPU: {}", error.what()));
+  }
+}
+
 }  // namespace
 
 const char* name_of(BackendKind kind) { return kNames[static_cast<size_t>(kind)]; }
@@ -141,6 +150,9 @@ Selection select_backend(const Platform& platform, const PassModel& model, std::
   for (size_t index = 0; index < levels.size(); ++index) {
     const Refusal& refusal = selection.refusals[index];
     platform.log(levels[index], fmt::format("not using {}: {}", name_of(refusal.kind), refusal.reason));
+  }
+  if (selection.kind == BackendKind::Cpu && !levels.empty() && code == ErrorCode::Unavailable) {
+    warn_if_only_for_cpu(platform, model);
   }
   const std::string_view place = platform.has_device() ? platform.device().physical().name() : "no Vulkan device";
   platform.log(LogLevel::Info, fmt::format("{} runs on {} ({})", path, name_of(selection.kind), place));

@@ -204,6 +204,12 @@ def test_a_frame_is_padded_to_the_networks_multiple_and_cropped_back(tensorpass,
     assert_allclose(read_tensor("out.npy"), padded / 255, atol=1e-6)
 
 
+def test_a_raw_tensor_is_not_padded_but_told_what_would_fit(tensorpass):
+    np.save("in.npy", noise(1, 3, 23, 37))
+    message = tensorpass.refusal("run", two_level_unet(), "-i", "in.npy", "-o", "out.npy")
+    assert "multiples of 4" in message and "pad the tensor to 40x24" in message
+
+
 @pytest.mark.parametrize(("padding", "mode"), [("zero", "constant"), ("reflect", "reflect"), ("wrap", "wrap")])
 def test_the_frame_takes_a_multiple_a_border_and_a_padding(tensorpass, padding, mode):
     identity()

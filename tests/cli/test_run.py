@@ -177,11 +177,12 @@ def unsupported_model():
     )
 
 
-def test_an_unsupported_model_falls_back_loudly_only_under_auto(on_vulkan):
+@pytest.mark.parametrize("backends", ["auto", "vulkan,cpu"])
+def test_an_unsupported_model_falls_back_loudly_and_only_where_allowed(on_vulkan, backends):
     samples = png("in.png", 5, 7)
     message = on_vulkan.refusal("run", unsupported_model(), *FILES, "--backend", "vulkan")
     assert "NonZero" in message and "Unique" in message
-    done = on_vulkan("run", "m.onnx", *FILES, "--backend", "vulkan,cpu", "--quiet")
+    done = on_vulkan("run", "m.onnx", *FILES, "--backend", backends, "--quiet")
     assert "warning: " in done.stderr and "NonZero" in done.stderr and "on cpu" in done.stdout
     assert_array_equal(read_picture("out.png"), samples)
 

@@ -5,8 +5,9 @@
 #include <map>
 #include <numeric>
 
+#include "base/error.h"
+#include "model/bindings/defaults.h"
 #include "model/interpreter.h"
-#include "model/onnx/import.h"
 
 namespace tensorpass {
 namespace {
@@ -166,8 +167,7 @@ NetworkFit fit_by_import(const Model& model, const Bindings& bindings) {
   GraphBuilder builder;
   std::vector<Value> results;
   try {
-    const std::vector<Value> all = append_network(builder, model, add_network_inputs(builder, model, bindings.inputs));
-    for (const OutputBinding& output : bindings.outputs) results.push_back(all[output_index(model, output.tensor)]);
+    results = add_network(builder, model, add_network_inputs(builder, model, bindings.inputs), bindings.outputs);
   } catch (const Error&) {
     if (!declared_frame(model, bindings)) throw;
     return no_fit(model, bindings);  // if the model's own size fails too, lowering it will say so
@@ -196,6 +196,34 @@ NetworkFit fit_by_probe(const Model& model, const Bindings& bindings, const Shap
   Search search(bindings, measure, 63);
   const std::optional<NetworkFit> fit = search_fit(search, model, bindings);
   return fit ? *fit : no_fit(model, bindings);
+}
+
+std::string padding_advice(const Model& model, const Bindings& bindings) {
+  // The same tensors as if they were images, whose extents are free.
+  Bindings as_images{.inputs = bindings.inputs};
+  std::optional<std::array<int64_t, 2>> given;
+  for (size_t index = 0; index < as_images.inputs.size(); ++index) {
+    InputBinding& input = as_images.inputs[index];
+    const Layout layout = guess_layout(declared_extents(model.inputs[index]));
+    if (input.kind != PortKind::Buffer || !can_hold_image(input.shape, layout)) continue;
+    if (std::ranges::min(input.shape) < 1) continue;
+    if (!given) given = image_extent(input.shape, layout);
+    const Encoding encoding{.channels = std::string(static_cast<size_t>(image_channels(input.shape, layout)), 'r')};
+    input = {input.tensor, PortKind::Image, layout, {{input.tensor, encoding}}};
+  }
+  if (!given) return {};
+  try {
+    const NetworkFit fit = fit_by_import(model, as_images);
+    const std::array padded{*fit.padded((*given)[0]).constant(), *fit.padded((*given)[1]).constant()};
+    if (padded == *given || fit.multiple == 1) return {};
+    return fmt::format(
+        "\n  the network needs a width and a height that are {}multiples of {}, and the input is {}x{}\n"
+        "  bind an image, which is padded for you, or pad the tensor to {}x{}",
+        fit.remainder == 0 ? "" : fmt::format("{} more than ", fit.remainder), fit.multiple, (*given)[1], (*given)[0],
+        padded[1], padded[0]);
+  } catch (const Error&) {
+    return {};  // so the fault is not one of size
+  }
 }
 
 std::vector<Shape> probe_output_shapes(std::span<const Value> inputs, size_t symbol_count, const NetworkFit& fit,

@@ -34,6 +34,9 @@ NetworkFit fit_by_import(const Model& model, const Bindings& bindings);
 // By running the network at a few sizes.
 NetworkFit fit_by_probe(const Model& model, const Bindings& bindings, const ShapeProbe& probe);
 
+// The lines of a message that say what to pad the first input to, if it is a buffer of a size that the network refuses.
+std::string padding_advice(const Model& model, const Bindings& bindings);
+
 // The shapes of Bindings::outputs, given the network's inputs, by running it once and once more for each symbol.
 std::vector<Shape> probe_output_shapes(std::span<const Value> inputs, size_t symbol_count, const NetworkFit& fit,
                                        const ShapeProbe& probe);

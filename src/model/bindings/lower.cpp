@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <map>
 
+#include "base/error.h"
 #include "model/bindings/color.h"
 #include "model/bindings/fit.h"
-#include "model/onnx/import.h"
 #include "model/operations.h"
 #include "model/resample.h"
 
@@ -106,10 +106,12 @@ class Lowering {
 
   // Gives one value for each of Bindings::outputs.
   std::vector<Value> add_network() {
-    const std::vector<Value> all = append_network(builder_, model_, tensors_);
-    std::vector<Value> results;
-    for (const OutputBinding& output : bindings_.outputs) results.push_back(all[output_index(model_, output.tensor)]);
-    return results;
+    try {
+      return tensorpass::add_network(builder_, model_, tensors_, bindings_.outputs);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::InvalidInput) throw;
+      fail(error.code(), "{}{}", error.what(), padding_advice(model_, bindings_));
+    }
   }
 
   Graph finish(std::span<const Value> results) {

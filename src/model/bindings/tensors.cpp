@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "model/onnx/import.h"
 #include "model/operations.h"
 
 namespace tensorpass {
@@ -91,6 +92,14 @@ Value add_tensor_port(GraphBuilder& builder, const TensorSignature& tensor, cons
   }
   if (binding.kind == PortKind::Buffer) return builder.input(binding.port, binding.kind, shape, element_type(tensor));
   return convert(builder.input(binding.port, binding.kind, shape), element_type(tensor));
+}
+
+std::vector<Value> add_network(GraphBuilder& builder, const Model& model, std::span<const Value> inputs,
+                               std::span<const OutputBinding> outputs) {
+  const std::vector<Value> all = append_network(builder, model, inputs);
+  std::vector<Value> results;
+  for (const OutputBinding& output : outputs) results.push_back(all[output_index(model, output.tensor)]);
+  return results;
 }
 
 std::vector<Value> add_network_inputs(GraphBuilder& builder, const Model& model, std::span<const InputBinding> inputs) {

@@ -32,8 +32,11 @@ size_t output_index(const Model& model, const std::string& tensor);
 // Adds the port of a Buffer or Parameter binding, and gives the tensor.
 Value add_tensor_port(GraphBuilder& builder, const TensorSignature& tensor, const InputBinding& binding);
 
-// The network alone at any frame extent, with the height as symbol 0 and the width as symbol 1. It has one Buffer port
-// for each input tensor, and none for outputs until the caller adds them.
+// Gives one value for each of `outputs`.
+std::vector<Value> add_network(GraphBuilder& builder, const Model& model, std::span<const Value> inputs,
+                               std::span<const OutputBinding> outputs);
+
+// One port for each of the network's inputs, with the frame's height as symbol 0 and its width as symbol 1.
 std::vector<Value> add_network_inputs(GraphBuilder& builder, const Model& model, std::span<const InputBinding> inputs);
 
 }  // namespace tensorpass
