@@ -155,7 +155,9 @@ void run_command(const RunOptions& options) {
   for (const NamedPath& given : job.outputs)
     outputs.emplace_back(given.path, find_port(output_ports, given.name), inputs, options);
 
-  const kit::Host host(device_options(options.pass));
+  kit::DeviceOptions device = device_options(options.pass);
+  device.compute_queue = true;  // nothing is drawn, and kernels get more shared memory there
+  const kit::Host host(std::move(device));
   announce_device(host, options.pass);
   kit::Runner runner(host, job.model, pass_desc(options.pass));
   const tp::PassInfo info = runner.pass().info();

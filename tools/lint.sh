@@ -24,8 +24,9 @@ else
 fi
 check clang-format --dry-run --Werror "${files[@]}"
 
+# GCC searches the environment's headers unasked, so CMake leaves them out of the commands.
 echo "== clang-tidy"
 printf '%s\n' "${files[@]}" | sed -n '/\.c\(pp\)\?$/p' |
-  xargs --no-run-if-empty -P "$(nproc)" -n 1 clang-tidy --quiet -p build \
+  xargs --no-run-if-empty -P "$(nproc)" -n 1 clang-tidy --quiet -p build --extra-arg=-isystem"$CONDA_PREFIX/include" \
     --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics || status=1
 exit $status
