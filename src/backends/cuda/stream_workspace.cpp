@@ -74,7 +74,7 @@ class StreamWorkspace final : public ProgramWorkspace {
     const CudaContext::Scope scope(context_);
     load_kernels(*loaded);
     if (!options.time_launches) {
-      with_blank_ports(largest, [&](const Run& run) { build_graph(run); });
+      build_graph(largest);
       return;
     }
     for (size_t index = 0; index <= nodes_.size(); ++index) {
@@ -105,7 +105,7 @@ class StreamWorkspace final : public ProgramWorkspace {
     CUexternalSemaphore ready = ready_.get();
     CUexternalSemaphore done = done_.get();
     driver_.check(driver_.cuWaitExternalSemaphoresAsync(&ready, &wait, 1, stream_.get()), "wait for Vulkan");
-    enqueue(run);
+    enqueue(run.symbols);
     driver_.check(driver_.cuSignalExternalSemaphoresAsync(&done, &signal, 1, stream_.get()), "signal Vulkan");
     watchdog_.expect(value);
   }
@@ -142,8 +142,8 @@ class StreamWorkspace final : public ProgramWorkspace {
     }
   }
 
-  Dispatch dispatch_of(const Node& node, const Run& run) const {
-    FrameState frame = frame_state(run);
+  Dispatch dispatch_of(const Node& node, Symbols symbols) const {
+    FrameState frame = frame_state({symbols});
     frame.arena_address = memory_.address();
     frame.constants_address = constants_.get();
     return prepare_dispatch(program().launches[node.launch], frame);
@@ -155,11 +155,11 @@ class StreamWorkspace final : public ProgramWorkspace {
     return {node.function, blocks[0], blocks[1], blocks[2], node.threads, 1, 1, 0, argument};
   }
 
-  void build_graph(const Run& run) {
+  void build_graph(Symbols symbols) {
     graph_.emplace(context_, "make a graph", driver_.cuGraphDestroy, driver_.cuGraphCreate, 0U);
     const CUgraphNode* previous = nullptr;
     for (Node& node : nodes_) {
-      node.dispatch = dispatch_of(node, run);
+      node.dispatch = dispatch_of(node, symbols);
       void* argument = node.dispatch.arguments.data();
       const CUDA_KERNEL_NODE_PARAMS parameters = parameters_of(node, &argument);
       driver_.check(
@@ -183,10 +183,10 @@ class StreamWorkspace final : public ProgramWorkspace {
                   "update a graph");
   }
 
-  void enqueue(const Run& run) {
-    if (!executable_) return enqueue_timed(run);
+  void enqueue(Symbols symbols) {
+    if (!executable_) return enqueue_timed(symbols);
     for (Node& node : nodes_) {
-      const Dispatch dispatch = dispatch_of(node, run);
+      const Dispatch dispatch = dispatch_of(node, symbols);
       if (dispatch.groups == node.dispatch.groups && dispatch.arguments == node.dispatch.arguments) continue;
       node.dispatch = dispatch;
       update_node(executable_->get(), node);
@@ -194,11 +194,11 @@ class StreamWorkspace final : public ProgramWorkspace {
     driver_.check(driver_.cuGraphLaunch(executable_->get(), stream_.get()), "launch the network");
   }
 
-  void enqueue_timed(const Run& run) {
+  void enqueue_timed(Symbols symbols) {
     auto event = events_.begin();
     driver_.check(driver_.cuEventRecord(event->get(), stream_.get()), "record an event");
     for (const Node& node : nodes_) {
-      Dispatch dispatch = dispatch_of(node, run);
+      Dispatch dispatch = dispatch_of(node, symbols);
       void* argument = dispatch.arguments.data();
       const auto [x, y, z] = dispatch.groups;
       if (!is_empty(dispatch)) {
@@ -211,9 +211,9 @@ class StreamWorkspace final : public ProgramWorkspace {
   }
 
   // The arena's ownership is not transferred: only the time matters here.
-  void run_network(const Run& run) override {
+  void run_network(Symbols symbols) override {
     const CudaContext::Scope scope(context_);
-    enqueue(run);
+    enqueue(symbols);
     driver_.check(driver_.cuStreamSynchronize(stream_.get()), "run the network");
   }
 

@@ -6,7 +6,6 @@
 
 #include "base/half.h"
 #include "base/stopwatch.h"
-#include "model/bindings.h"
 
 namespace tensorpass {
 namespace {
@@ -41,7 +40,9 @@ ProgramWorkspace::ProgramWorkspace(std::shared_ptr<const LoadedProgram> loaded, 
       device_(loaded_->device()),
       options_(options),
       layout_(plan_arena(program(), largest, options)),
-      arena_(device_, layout_.bytes, memory) {
+      arena_(device_, layout_.bytes, memory),
+      dispatches_(program().launches.size()),
+      prepared_symbols_(largest.size()) {
   for (const ArenaTensor& tensor : program().tensors) capacities_.push_back(tensor.bytes.evaluate(largest));
   size_t next = 0;
   for (size_t stage = 0; stage < stages_.size(); ++stage) {
@@ -49,6 +50,7 @@ ProgramWorkspace::ProgramWorkspace(std::shared_ptr<const LoadedProgram> loaded, 
     next += static_cast<size_t>(std::ranges::count(program().launches, static_cast<Stage>(stage), &Launch::stage));
     stages_[stage].end = next;
   }
+  prepare_network(largest);
   create_descriptor_sets();
   if (options.check_memory) guards_ = DeviceBuffer(device_, 2 * kGuardBytes * capacities_.size(), MemoryKind::Host);
   if (!options.time_launches) return;
@@ -90,6 +92,7 @@ std::vector<const Launch*> ProgramWorkspace::launches() const {
 }
 
 bool ProgramWorkspace::fits(Symbols symbols) const {
+  if (std::ranges::equal(symbols, prepared_symbols_)) return true;
   return std::ranges::equal(program().tensors, capacities_, [&](const ArenaTensor& tensor, int64_t capacity) {
     return tensor.bytes.evaluate(symbols) <= capacity;
   });
@@ -118,11 +121,13 @@ FrameState ProgramWorkspace::frame_state(const Run& run) const {
   return {run.symbols, arena_.address(), loaded_->constants_address(), layout_.byte_offsets, run.inputs, run.outputs};
 }
 
-void ProgramWorkspace::with_blank_ports(Symbols symbols, const std::function<void(const Run&)>& use) const {
-  const std::array<float, kMaxParameterValues> zeros{};
-  const std::vector<PortState> inputs(loaded_->input_count(), {.values = zeros});
-  const std::vector<PortState> outputs(loaded_->output_count());
-  use({symbols, inputs, outputs});
+void ProgramWorkspace::prepare_network(Symbols symbols) {
+  const LaunchRange& range = stages_[static_cast<size_t>(Stage::Network)];
+  const FrameState frame = frame_state({symbols});
+  for (size_t index = range.first; index < range.end; ++index) {
+    dispatches_[index] = prepare_dispatch(program().launches[index], frame);
+  }
+  std::ranges::copy(symbols, prepared_symbols_.begin());
 }
 
 void ProgramWorkspace::record_before_split(VkCommandBuffer commands, const Run& run) {
@@ -152,11 +157,12 @@ void ProgramWorkspace::record_stage(VkCommandBuffer commands, const Run& run, St
   }
   timestamp();
   const FrameState frame = frame_state(run);
-  const std::vector<Launch>& all = program().launches;
+  if (stage == Stage::Network && !std::ranges::equal(run.symbols, prepared_symbols_)) prepare_network(run.symbols);
   for (size_t index = range.first; index < range.end; ++index) {
     // The first launch follows the last one of the run before. The driver counts a CUDA kernel as a compute shader.
     device_.barrier(commands, kComputeAccess, kComputeAccess);
-    loaded_->record(commands, index, prepare_dispatch(all[index], frame), images_);
+    if (stage != Stage::Network) dispatches_[index] = prepare_dispatch(program().launches[index], frame);
+    loaded_->record(commands, index, dispatches_[index], images_);
     timestamp();
   }
 }
@@ -213,18 +219,17 @@ std::vector<double> ProgramWorkspace::collect() {
   return launch_times();
 }
 
-void ProgramWorkspace::run_network(const Run& run) {
-  device_.run([&](VkCommandBuffer commands) { record_stage(commands, run, Stage::Network); });
+void ProgramWorkspace::run_network(Symbols symbols) {
+  device_.run([&](VkCommandBuffer commands) { record_stage(commands, {symbols}, Stage::Network); });
 }
 
 std::vector<double> ProgramWorkspace::time_network(Symbols symbols) {
   fill_buffer(device_, arena_, random_activations());
-  const auto run_once = [&] { with_blank_ports(symbols, [&](const Run& run) { run_network(run); }); };
   const Stopwatch stopwatch;
-  while (!device_.physical().is_software() && stopwatch.milliseconds() < kWarmUpMilliseconds) run_once();
+  while (!device_.physical().is_software() && stopwatch.milliseconds() < kWarmUpMilliseconds) run_network(symbols);
   std::vector<std::vector<double>> samples(program().launches.size());
   for (int repeat = 0; repeat < kTimingRuns; ++repeat) {
-    run_once();
+    run_network(symbols);
     size_t launch = 0;
     for (const double milliseconds : launch_times()) samples[launch++].push_back(milliseconds);
   }

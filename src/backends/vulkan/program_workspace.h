@@ -32,8 +32,6 @@ class ProgramWorkspace : public Workspace {
   const Program& program() const { return loaded_->program(); }
   const DeviceBuffer& arena() const { return arena_; }
   FrameState frame_state(const Run& run) const;
-  // Calls `use` with a run that serves the Network stage, which touches no port.
-  void with_blank_ports(Symbols symbols, const std::function<void(const Run&)>& use) const;
 
   // A run is the prologue, each stage in turn, and the epilogue.
   void record_prologue(VkCommandBuffer commands);
@@ -41,7 +39,7 @@ class ProgramWorkspace : public Workspace {
   void record_epilogue(VkCommandBuffer commands, Symbols symbols) const;
 
   // Runs the Network stage and waits.
-  virtual void run_network(const Run& run);
+  virtual void run_network(Symbols symbols);
   // Of the stages that the latest run timed.
   virtual std::vector<double> launch_times() const;
 
@@ -52,6 +50,7 @@ class ProgramWorkspace : public Workspace {
   };
 
   void create_descriptor_sets();
+  void prepare_network(Symbols symbols);
   void check_guards() const;
 
   std::shared_ptr<const LoadedProgram> loaded_;
@@ -61,6 +60,10 @@ class ProgramWorkspace : public Workspace {
   ArenaLayout layout_;
   DeviceBuffer arena_;
   std::array<LaunchRange, 3> stages_;
+
+  // The Network stage's dispatches depend on the symbols alone, so they are kept from one run to the next.
+  std::vector<Dispatch> dispatches_;
+  std::vector<int64_t> prepared_symbols_;
 
   Owned<VkDescriptorPool> pool_;
   std::vector<VkDescriptorSet> sets_;  // one for each frame in flight; none without image ports
