@@ -48,11 +48,11 @@ Inspection inspect(const tp::Model& model, Size size, const PassOptions& options
 // For a network that could not be planned: the last open extent is the width, and the one before it the height.
 std::vector<int64_t> guess_shape(const tp::Port& port, Size size) {
   std::vector<int64_t> shape(port.shape.extents, port.shape.extents + port.shape.rank);
-  std::vector<int64_t> sides{size.height, size.width};
-  for (auto extent = shape.rbegin(); extent != shape.rend(); ++extent) {
-    if (*extent >= 0) continue;
-    *extent = sides.empty() ? 1 : sides.back();
-    if (!sides.empty()) sides.pop_back();
+  auto open = std::ranges::count(shape, -1);
+  for (int64_t& extent : shape) {
+    if (extent >= 0) continue;
+    extent = open == 1 ? size.width : open == 2 ? size.height : 1;
+    --open;
   }
   return shape;
 }

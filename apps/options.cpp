@@ -17,7 +17,7 @@ constexpr uint32_t kLargestSide = 65536;
 uint32_t parse_side(std::string_view text) {
   uint32_t side = 0;
   const char* end = text.data() + text.size();
-  return std::from_chars(text.data(), end, side).ptr == end && side <= kLargestSide ? side : 0;
+  return std::from_chars(text.data(), text.data() + text.size(), side).ptr == end && side <= kLargestSide ? side : 0;
 }
 
 }  // namespace

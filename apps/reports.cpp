@@ -18,8 +18,7 @@ std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error
 
 // Names come from files, and must not steer the terminal.
 std::string printable(std::string text) {
-  std::ranges::replace_if(
-      text, [](char letter) { return static_cast<uint8_t>(letter) < 0x20 || letter == 0x7f; }, '?');
+  std::ranges::replace_if(text, [](char letter) { return static_cast<uint8_t>(letter) < 0x20 || letter == 0x7f; }, '?');
   return text;
 }
 
