@@ -103,7 +103,7 @@ Image convert(const Image& image, uint32_t channels, SampleType type) {
 std::vector<float> to_floats(const Image& image) {
   const Image converted = convert(image, image.channels, SampleType::F32);
   const auto* samples = reinterpret_cast<const float*>(converted.data.data());
-  return {samples, samples + converted.data.size() / sizeof(float)};
+  return {samples, samples + size_t{image.width} * image.height * image.channels};
 }
 
 Image from_floats(uint32_t width, uint32_t height, uint32_t channels, std::span<const float> samples) {

@@ -57,13 +57,10 @@ class Probe {
  public:
   Probe(const std::string& path, const char* stream) {
     read_file(path, 0);  // names a missing file better than ffprobe does
-    Arguments arguments{"-select_streams",
-                        stream,
-                        "-of",
-                        "default=noprint_wrappers=1",
-                        "-show_entries",
-                        "stream=index,width,height,pix_fmt,color_space,r_frame_rate,avg_frame_rate,sample_aspect_ratio,"
-                        "start_time,duration:stream_side_data=rotation:format=start_time,duration"};
+    constexpr const char* kEntries =
+        "stream=index,width,height,pix_fmt,color_space,r_frame_rate,avg_frame_rate,sample_aspect_ratio,"
+        "start_time,duration:stream_side_data=rotation:format=start_time,duration";
+    Arguments arguments{"-select_streams", stream, "-of", "default=noprint_wrappers=1", "-show_entries", kEntries};
     append(arguments, input_file(path));
     Process process = start("ffprobe", arguments, path);
     const std::string report = process.read_to_end();

@@ -128,9 +128,8 @@ class Courtyard {
     marble_ = shapes_.add_painted(1.5F, marble);
     wood_ = shapes_.add_painted(1.2F, planks);
     leaves_ = shapes_.add_painted(1, foliage, {.alpha_cutoff = 0.4F, .double_sided = true});
-    water_ = shapes_.add_painted(2, [](vec2 uv) {
-      return Texel{{0.02F, 0.2F, 0.24F}, 0.15F, 0.02F * noise(uv, {6, 6})};
-    });
+    water_ =
+        shapes_.add_painted(2, [](vec2 uv) { return Texel{{0.02F, 0.2F, 0.24F}, 0.15F, 0.02F * noise(uv, {6, 6})}; });
     cloth_ = shapes_.add_material({.metallic = 0, .roughness = 0.9F, .double_sided = true});
     ceramic_ = shapes_.add_material({.metallic = 0, .roughness = 0.25F});
     brass_ = shapes_.add_material({.base_color = {0.95F, 0.66F, 0.24F, 1}, .roughness = 0.35F});
