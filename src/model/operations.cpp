@@ -162,6 +162,46 @@ Dim window_count(Value x, size_t side, int64_t padding, int64_t window, int stri
   return floor_div(extent - needed, stride) + 1;
 }
 
+// Slices what a Broadcast repeats, or the one part of a Concat that the slice lies in.
+Value slice_of_source(Value x, op::Slice range, Shape shape) {
+  if (is_any<op::Broadcast>(x.node())) {
+    const Value source = with_rank(x.input(0), x.rank());
+    const Shape full = shape;
+    for (size_t i = 0; i < shape.size(); ++i) {
+      if (source.shape()[i] != 1) continue;
+      range.starts[i] = 0;
+      shape[i] = 1;
+    }
+    return broadcast(slice(source, range.starts, range.steps, shape), full);
+  }
+  const auto* join = x.node().as<op::Concat>();
+  if (join == nullptr || range.steps[static_cast<size_t>(join->axis)] != 1) return {};
+  Dim& start = range.starts[static_cast<size_t>(join->axis)];
+  for (size_t i = 0; i < x.node().inputs.size() && known_at_least(start, 0); ++i) {
+    const Dim& extent = x.input(i).dim(join->axis);
+    if (known_at_least(extent, start + shape[static_cast<size_t>(join->axis)])) {
+      return slice(x.input(i), range.starts, range.steps, shape);
+    }
+    start = start - extent;
+  }
+  return {};
+}
+
+// Keeps a Broadcast outermost, where its consumers can see through it, if the reshape only moves axes of extent 1.
+Value reshape_of_broadcast(Value x, const Shape& shape) {
+  if (!is_any<op::Broadcast>(x.node())) return {};
+  if (x.input(0).rank() == 0) return broadcast(x.input(0), shape);
+  Shape source(shape.size(), 1);
+  size_t next = 0;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.dim(axis) == 1) continue;
+    while (next < shape.size() && shape[next] == 1) ++next;
+    if (next == shape.size() || shape[next] != x.dim(axis)) return {};
+    source[next++] = x.input(0).dim(axis);
+  }
+  return broadcast(reshape(x.input(0), source), shape);
+}
+
 }  // namespace
 
 Value elementwise(ScalarOp op, const std::vector<Operand>& operands) {
@@ -316,6 +356,7 @@ Value slice(Value x, const std::vector<Dim>& starts, const std::vector<int64_t>&
     }
     return tensorpass::slice(x.input(0), slice.starts, slice.steps, shape);
   }
+  if (const Value inner = slice_of_source(x, slice, shape)) return inner;
   return x.builder().add(slice, {x}, x.type(), shape);
 }
 
@@ -384,7 +425,9 @@ Value reshape(Value x, const Shape& shape) {
   if (shape == x.shape()) return x;
   x.builder().require_equal(element_count(x.shape()), element_count(shape), "reshapes {0} elements to {1}");
   if (is_any<op::Reshape>(x.node())) x = x.input(0);
-  return shape == x.shape() ? x : x.builder().add(op::Reshape{}, {x}, x.type(), shape);
+  if (shape == x.shape()) return x;
+  if (const Value inner = reshape_of_broadcast(x, shape)) return inner;
+  return x.builder().add(op::Reshape{}, {x}, x.type(), shape);
 }
 
 Value with_rank(Value x, int rank) {

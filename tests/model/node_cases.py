@@ -17,7 +17,7 @@ CONSTANT_INPUTS = {
     "AffineGrid": [1], "ConstantOfShape": [0], "Conv": [1], "ConvTranspose": [1], "CumSum": [1], "Dropout": [2],
     "Expand": [1], "If": [0], "OneHot": [1], "Pad": [1, 3], "Range": [0, 1, 2], "Reshape": [1], "Resize": [1, 2, 3],
     "ScatterND": [1], "Slice": [1, 2, 3, 4], "Split": [1], "Squeeze": [1], "Tile": [1], "Unsqueeze": [1],
-    "Upsample": [1],
+    "Upsample": [1], "Col2Im": [1, 2],
 }  # fmt: skip
 
 # These expect coordinates from the fractional length scale * extent. The operator's text, ONNX Runtime and PyTorch use

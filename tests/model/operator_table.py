@@ -363,6 +363,19 @@ def reductions(net):
     ]
 
 
+@case(least=3)
+def slice_assignment(net):
+    x = net.image(3)
+    rows, columns = (net.Range(0, net.Gather(net.Shape(x), axis), 1) for axis in (2, 3))
+    rows, columns = net.Slice(rows, [1], [-1]), net.Slice(columns, [0], [2**62], [0], [2])
+    parts = [net.Constant(value_ints=[0]), net.Reshape([2, 0], [2, 1, 1]), net.Reshape(rows, [-1, 1]), columns]
+    shape = net.Shape(net.Unsqueeze(parts[1] + parts[2] + parts[3], [0]))
+    indices = net.Concat(*(net.Unsqueeze(net.Expand(part, shape), [-1]) for part in parts), axis=-1)
+    y = net.ScatterND(x, indices, net.GatherND(x, indices) * -2.0)
+    plane = net.ReduceMax(x, [1])
+    return net.ScatterElements(y, net.Expand([1], net.Shape(plane)), plane, axis=1)
+
+
 @case()
 def computed_weights(net):
     weights = net.Mul(net.random(4, 3, 3, 3, scale=0.2), net.input(1, 3, 1, 1))

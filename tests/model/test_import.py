@@ -189,11 +189,23 @@ def test_fixed_size_network_runs_as_if_exported_at_the_new_size(driver, target, 
         lambda net, x, h, w: x * net.pool(x, "AveragePool", (h, w), (h, w)),
         lambda net, x, h, w: net.Slice(x, [0], [h // 2], [2]),
         lambda net, x, h, w: net.Reshape(x, [1, 4, 2, h // 2, w]),
+        lambda net, x, h, w: net.GatherND(x, [[0, 0, h - 1]]),
     ],
-    ids=["table", "dense", "pool", "half", "stripes"],
+    ids=["table", "dense", "pool", "half", "stripes", "last_row"],
 )
 @pytest.mark.parametrize("target", [REWRITTEN, CPU])
 def test_fixed_size_network_that_cannot_adapt_is_refused(driver, target, build):
     with pytest.raises(DriverError, match=r"node '.*\n.*declared as float \[1, 4, 16, 16\]") as caught:
         driver.load_and_run(target, exported_at(build, 16, 16)[1], [np.zeros((1, 4, 20, 16), np.float32)])
     assert caught.value.code == "InvalidInput"
+
+
+def test_node_that_needs_constant_extents_keeps_the_exported_size(driver):
+    def build(net, x, h, w):
+        return net.Resize(x, None, None, [7, 7], axes=[2, 3], keep_aspect_ratio_policy="not_larger")
+
+    net, model = exported_at(build, 16, 32)
+    driver.load(REWRITTEN, model, [[1, 4, -1, -2]])
+    assert driver.run(net.random_inputs(16, 32))[0].shape == (1, 4, 4, 7)
+    with pytest.raises(DriverError, match="needs the input's exported extent of 16, and has 20"):
+        driver.run([np.zeros((1, 4, 20, 32), np.float32)])

@@ -13,7 +13,7 @@ constexpr int64_t kToTheEnd = INT64_MAX;
 
 std::optional<size_t> size_input(const NodeProto& node) {
   if (node.op_type == "ConstantOfShape") return 0;
-  if (node.op_type == "Reshape" || node.op_type == "Expand") return 1;
+  if (node.op_type == "Reshape" || node.op_type == "Expand" || node.op_type == "Col2Im") return 1;
   if (node.op_type == "Slice") return 2;
   if (node.op_type == "Resize") return 3;
   return std::nullopt;
@@ -170,7 +170,11 @@ void keep_extents_named(const NodeProto& node, const Call& call, const Record& r
   if (call.attribute("output_shape") != nullptr) {
     for (int axis = 2; axis < call.input().rank(); ++axis) keep_exported_extent(call, record, axis);
   }
-  if (node.op_type == "Gather" && call.input(1).tensor() != nullptr) keep_exported_extent(call, record, call.axis(0));
+  const bool indexes = node.op_type.starts_with("Gather") || node.op_type.starts_with("Scatter");
+  if (!indexes || call.input(1).tensor() == nullptr) return;
+  for (int axis = 0; axis < call.input().rank(); ++axis) {
+    if (node.op_type != "Gather" || axis == call.axis(0)) keep_exported_extent(call, record, axis);
+  }
 }
 
 }  // namespace

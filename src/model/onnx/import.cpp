@@ -60,6 +60,27 @@ void learn_exported_sizes(const GraphBuilder& builder, const Model& model, std::
   sizes.begin_adapting();
 }
 
+// A node that needs constant extents still runs at the exported ones.
+std::vector<Value> lower_resized(GraphBuilder& builder, const Model& model, std::span<const Value> inputs,
+                                 const std::vector<Shape>& exported, onnx::BakedSizes& sizes) {
+  learn_exported_sizes(builder, model, inputs, exported, sizes);
+  try {
+    return onnx::lower_graph(builder, model, inputs, &sizes);
+  } catch (const UnsupportedModel& error) {
+    builder.set_name(error.nodes().front().name);
+  }
+  std::vector<Value> fixed;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Shape& shape = exported[i];
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      builder.require_equal(inputs[i].shape()[axis], shape[axis],
+                            "needs the input's exported extent of {1}, and has {0}");
+    }
+    fixed.push_back(slice(inputs[i], Shape(shape.size()), onnx::Integers(shape.size(), 1), shape));
+  }
+  return onnx::lower_graph(builder, model, fixed, nullptr);
+}
+
 std::vector<Value> append(GraphBuilder& builder, const Model& model, std::span<const Value> inputs,
                           onnx::BakedSizes& sizes) {
   check_input_count(model, inputs.size());
@@ -73,8 +94,8 @@ std::vector<Value> append(GraphBuilder& builder, const Model& model, std::span<c
   }
   try {
     const std::string name = builder.name();
-    if (!differences.empty()) learn_exported_sizes(builder, model, inputs, exported, sizes);
-    std::vector<Value> outputs = onnx::lower_graph(builder, model, inputs, differences.empty() ? nullptr : &sizes);
+    std::vector<Value> outputs = differences.empty() ? onnx::lower_graph(builder, model, inputs, nullptr)
+                                                     : lower_resized(builder, model, inputs, exported, sizes);
     builder.set_name(name);
     return outputs;
   } catch (const UnsupportedModel&) {

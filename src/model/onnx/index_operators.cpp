@@ -61,15 +61,17 @@ void lower_gather(Call& call) {
   call.give(gather(x, indices));
 }
 
-void lower_gather_elements(Call& call) {
-  const Value x = call.input();
-  const int axis = call.axis(0);
-  const Value index = from_front(call.input(1), x.dim(axis));
+// Indices that follow `index` along one axis, and their own position along the others.
+std::vector<Value> indices_along(Value index, int axis) {
   std::vector<Value> indices;
-  for (int i = 0; i < x.rank(); ++i) {
-    indices.push_back(i == axis ? index : call.builder().iota(index.dim(i), i, index.rank()));
-  }
-  call.give(gather(x, indices));
+  for (int i = 0; i < index.rank(); ++i)
+    indices.push_back(i == axis ? index : index.builder().iota(index.dim(i), i, index.rank()));
+  return indices;
+}
+
+void lower_gather_elements(Call& call) {
+  const int axis = call.axis(0);
+  call.give(gather(call.input(), indices_along(from_front(call.input(1), call.input().dim(axis)), axis)));
 }
 
 // How many of x's axes each tuple of indices addresses.
@@ -101,27 +103,81 @@ void lower_gather_nd(Call& call) {
   call.give(gather(x, indices));
 }
 
-// With constant indices a scatter is a gather through their inverse. Exporters write assignment to a slice this way.
+// A scatter is lowered as a gather through the inverse of its indices; where that is negative, the data stays.
+
+// For each of `extent` positions along the axis, the last element of `index` that names it.
+Value invert_along(Value index, int axis, const Dim& extent) {
+  Shape spread = index.shape();
+  spread.insert(spread.begin() + axis, 1);
+  const int rank = index.rank() + 1;
+  const Value names_it = equal(reshape(index, spread), index.builder().iota(extent, axis, rank));
+  const Value last =
+      reduce(select(names_it, index.builder().iota(index.dim(axis), axis + 1, rank), -1), Reduction::Max, {axis + 1});
+  Shape shape = index.shape();
+  shape[static_cast<size_t>(axis)] = extent;
+  return reshape(last, shape);
+}
+
+void lower_scatter_elements(Call& call) {
+  call.choice("reduction", {"none"});
+  const Value x = call.input();
+  const int axis = call.axis(0);
+  const Value index = from_front(call.input(1), x.dim(axis));
+  if (index.rank() != x.rank()) fail(ErrorCode::InvalidInput, "its indices and its data differ in rank");
+  std::vector<Dim> after;
+  for (int i = 0; i < x.rank(); ++i) after.push_back(i == axis ? 0 : x.dim(i) - index.dim(i));
+  const Value source = pad(invert_along(index, axis, x.dim(axis)), PadMode::Constant, Shape(after.size()), after, -1);
+  call.give(select(less(source, 0), x, gather(call.input(2), indices_along(source, axis))));
+}
+
+Value scatter_by_table(Value x, Value tuples, Value updates, int length) {
+  const Dim rows = element_count({x.shape().begin(), x.shape().begin() + length});
+  const Dim columns = element_count({x.shape().begin() + length, x.shape().end()});
+  if (tuples.tensor() == nullptr || !known_at_least(kMaxScatteredElements, rows)) return {};
+  Value target = x.builder().scalar(0, Type::Int);
+  for (int i = 0; i < length; ++i) target = target * x.dim(i) + tuple_element(tuples, i, x.dim(i));
+  if (target.tensor() == nullptr) return {};
+  const Integers& targets = target.tensor()->ints;
+  Integers sources(static_cast<size_t>(rows.evaluate({})), -1);
+  for (size_t i = 0; i < targets.size(); ++i) sources[static_cast<size_t>(targets[i])] = static_cast<int64_t>(i);
+  const Value source = x.builder().constant({Type::Int, {std::ssize(sources), 1}, {}, sources});
+  const Value moved = gather_axis(reshape(updates, {std::ssize(targets), columns}), 0, source);
+  return reshape(select(less(source, 0), reshape(x, {rows, columns}), moved), x.shape());
+}
+
+// For tuples whose elements each vary along an axis of their own, as exporters write assignment to a slice.
+Value scatter_by_axes(Value x, Value tuples, Value updates, int length) {
+  GraphBuilder& builder = x.builder();
+  std::vector<Value> sources(static_cast<size_t>(tuples.rank() - 1));
+  Value written = builder.scalar(1, Type::Bool);
+  for (int i = 0; i < length; ++i) {
+    const Value index = with_rank(unbroadcast(tuple_element(tuples, i, x.dim(i))), tuples.rank() - 1);
+    const Dim count = element_count(index.shape());
+    const Value source = placed(invert_along(reshape(index, {count}), 0, x.dim(i)), i, x.rank());
+    written = elementwise(ScalarOp::And, {written, less_or_equal(0, source)});
+    if (count == 1) continue;
+    const auto axis = static_cast<size_t>(std::ranges::find(index.shape(), count) - index.shape().begin());
+    if (axis == sources.size() || sources[axis]) return {};
+    sources[axis] = source;
+  }
+  for (size_t axis = 0; axis < sources.size(); ++axis) {
+    if (!sources[axis]) sources[axis] = builder.extent(tuples.shape()[axis] - 1);
+  }
+  for (int i = length; i < x.rank(); ++i) sources.push_back(builder.iota(x.dim(i), i, x.rank()));
+  return select(written, gather(updates, sources), x);
+}
+
 void lower_scatter_nd(Call& call) {
   call.choice("reduction", {"none"});
   const Value x = call.input();
   const Value tuples = call.input(1);
   const int length = tuple_length(tuples, x.rank());
-  const Dim rows = element_count({x.shape().begin(), x.shape().begin() + length});
-  const Dim columns = element_count({x.shape().begin() + length, x.shape().end()});
-  Value target = call.builder().scalar(0, Type::Int);
-  for (int i = 0; i < length; ++i) target = target * x.dim(i) + tuple_element(tuples, i, x.dim(i));
-  if (target.tensor() == nullptr || !known_at_least(kMaxScatteredElements, rows)) {
-    fail(ErrorCode::Unsupported,
-         "its indices are not a small constant\n  export the network at a fixed size, or build the tensor with Concat");
+  if (element_count(tuples.shape()) == 0) return call.give(x);
+  for (const auto scatter : {scatter_by_table, scatter_by_axes}) {
+    if (const Value result = scatter(x, tuples, call.input(2), length)) return call.give(result);
   }
-  const Integers& targets = target.tensor()->ints;
-  if (targets.empty()) return call.give(x);
-  Integers sources(static_cast<size_t>(rows.evaluate({})), -1);
-  for (size_t i = 0; i < targets.size(); ++i) sources[static_cast<size_t>(targets[i])] = static_cast<int64_t>(i);
-  const Value source = call.builder().constant({Type::Int, {std::ssize(sources), 1}, {}, sources});
-  const Value updates = gather_axis(reshape(call.input(2), {std::ssize(targets), columns}), 0, source);
-  call.give(reshape(select(less(source, 0), reshape(x, {rows, columns}), updates), x.shape()));
+  fail(ErrorCode::Unsupported,
+       "its indices are neither constant nor a slice's\n  build the tensor with Concat or Where");
 }
 
 // Column less row, over the last two axes.
@@ -154,6 +210,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"GatherElements", "axis", lower_gather_elements},
     {"GatherND", "batch_dims", lower_gather_nd},
     {"OneHot", "axis", lower_one_hot},
+    {"ScatterElements", "axis reduction", lower_scatter_elements},
     {"ScatterND", "reduction", lower_scatter_nd},
     {"Trilu", "upper", lower_trilu},
 });

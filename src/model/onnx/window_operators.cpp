@@ -30,10 +30,10 @@ std::vector<int> per_axis(const Call& call, std::string_view name, size_t count,
 }
 
 // With the explicit pads only.
-Windows given_windows(const Call& call, const Shape& sizes) {
+Windows given_windows(const Call& call, const Shape& sizes, int rank) {
   const size_t count = sizes.size();
-  if (count == 0 || call.input().shape().size() != count + 2) {
-    fail(ErrorCode::InvalidInput, "its window has {} axes and its input {}", count, call.input().rank());
+  if (count == 0 || std::ssize(sizes) + 2 != rank) {
+    fail(ErrorCode::InvalidInput, "its window has {} axes and its input {}", count, rank);
   }
   const std::vector<int> strides = per_axis(call, "strides", count, 1);
   const std::vector<int> dilations = per_axis(call, "dilations", count, 1);
@@ -48,7 +48,7 @@ Windows given_windows(const Call& call, const Shape& sizes) {
 }
 
 Windows sliding_windows(const Call& call, const Shape& sizes) {
-  Windows windows = given_windows(call, sizes);
+  Windows windows = given_windows(call, sizes, call.input().rank());
   const AutoPad mode = auto_pad(call);
   if (mode != AutoPad::SameUpper && mode != AutoPad::SameLower) return windows;
   for (size_t i = 0; i < windows.size(); ++i) {
@@ -165,7 +165,7 @@ Dim transposed_extent(const Call& call, Window& window, size_t index, size_t cou
 
 void lower_conv_transpose(Call& call) {
   const Value x = with_channels(call.input(0), call.input(1).dim(0));
-  Windows windows = given_windows(call, filter_sizes(call.input(1)));
+  Windows windows = given_windows(call, filter_sizes(call.input(1)), x.rank());
   if (windows.size() > 2) fail(ErrorCode::Unsupported, "it has more than two spatial axes");
   Shape extents;
   for (size_t i = 0; i < windows.size(); ++i) extents.push_back(transposed_extent(call, windows[i], i, windows.size()));
@@ -177,6 +177,30 @@ void lower_conv_transpose(Call& call) {
   give_with_bias(
       call,
       as_given(conv_transpose(as_image(x), as_image(call.input(1)), convolution, extents[0], extents[1]), x.rank()));
+}
+
+// A transposed convolution in which each channel has one tap, its own.
+void lower_col2im(Call& call) {
+  constexpr int64_t kMaxWeights = 1 << 24;
+  const Value x = call.input();
+  const Shape image = call.extents(1);
+  if (image.size() != 2) fail(ErrorCode::Unsupported, "it does not have two spatial axes");
+  const Windows windows = given_windows(call, call.extents(2), 4);
+  const int taps = windows[0].size * windows[1].size;
+  if (!x.dim(1).constant() || !known_at_least(kMaxWeights, x.dim(1) * taps))
+    fail(ErrorCode::Unsupported, "its blocks are too large");
+  const int64_t channels = x.dim(1).evaluate({});
+  Shape blocks{x.dim(0), channels};
+  for (size_t i = 0; i < 2; ++i) {
+    const Window& window = windows[i];
+    blocks.push_back(floor_div(image[i] + window.before + window.after - window.reach(), window.stride) + 1);
+  }
+  Tensor weights{Type::Float, {channels, 1, windows[0].size, windows[1].size}, {}, {}};
+  weights.floats.resize(static_cast<size_t>(channels * taps));
+  for (int64_t i = 0; i < channels; ++i) weights.floats[static_cast<size_t>(i * taps + i % taps)] = 1;
+  const auto convolution = image_convolution<op::ConvTranspose>(windows, static_cast<int>(channels / taps));
+  call.give(
+      conv_transpose(reshape(x, blocks), call.builder().constant(std::move(weights)), convolution, image[0], image[1]));
 }
 
 Windows pool_windows(const Call& call) {
@@ -244,6 +268,7 @@ void lower_lp_pool(Call& call) {
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"AveragePool", "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", lower_average_pool},
+    {"Col2Im", "dilations pads strides", lower_col2im},
     {"Conv", "auto_pad dilations group kernel_shape pads strides", lower_conv},
     {"ConvTranspose", "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
      lower_conv_transpose},
