@@ -1,6 +1,3 @@
-if(NOT TARGET tp_kit)
-  return()
-endif()
 add_executable(model_driver driver/main.cpp driver/interpreted.cpp driver/backends.cpp)
 target_include_directories(model_driver PRIVATE ..)
 target_link_libraries(model_driver PRIVATE tp_kit tp_model)

@@ -5,6 +5,7 @@ import os
 import shutil
 import struct
 import subprocess
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,9 @@ import numpy as np
 import onnxruntime
 
 onnxruntime.set_default_logger_severity(3)
+
+# A request that takes longer has hung, and fails its test.
+PATIENCE_SECONDS = int(os.environ.get("TENSORPASS_TEST_PATIENCE", "180"))
 
 ERROR_CODES = [
     "InvalidArgument",
@@ -99,6 +103,14 @@ class Driver:
     def call(self, *fields):
         if not self.process:
             self.process = subprocess.Popen([find_program()], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        watchdog = threading.Timer(PATIENCE_SECONDS, self.process.kill)
+        watchdog.start()
+        try:
+            return self.exchange(fields)
+        finally:
+            watchdog.cancel()
+
+    def exchange(self, fields):
         for field in map(as_bytes, fields):
             self.process.stdin.write(struct.pack("Q", len(field)) + field)
         self.process.stdin.flush()
