@@ -70,7 +70,7 @@ class KeyWriter {
   void write_op(const op::Transpose& op) { write(op.order); }
   void write_op(const op::Reduce& op) { write(op.reduction, op.axes); }
   template <typename T>
-  requires std::is_empty_v<T>
+    requires std::is_empty_v<T>
   void write_op(const T& /*op*/) {}
 
   std::string key_;

@@ -195,7 +195,12 @@ std::optional<double> fit_and_estimate(const ConvWork& work, const Target& targe
   const bool glsl = tiling.core == ConvCore::CooperativeMatrix;
   const TileWork tile = count_tile_work(work, tiling, glsl ? target.subgroup_size : 32);
   if (!(glsl ? fit_glsl(tile, target, tiling) : fit_cuda(tile, target, tiling))) return std::nullopt;
-  return target.software ? code_size(work, tile, target, tiling) : estimate(work, tile, target, tiling);
+  if (!target.software) return estimate(work, tile, target, tiling);
+  // A CPU driver's compile time grows with the square of the loads: a minute for 9x9, which the plain core then takes.
+  constexpr int kMostSoftwareSteps = 25;
+  int steps = 0;
+  for (const SegmentWork& segment : work.segments) steps += segment.steps;
+  return steps <= kMostSoftwareSteps ? std::optional(code_size(work, tile, target, tiling)) : std::nullopt;
 }
 
 }  // namespace tensorpass::compiler
