@@ -45,6 +45,13 @@ PassOptions options_of(const tp_pass_desc& desc, const PassModel& model) {
                       .cooperative_matrix = !has(TP_PASS_NO_COOPERATIVE_MATRIX, "TENSORPASS_NO_COOPERATIVE_MATRIX"),
                       .tiling = static_cast<int>(std::min<uint32_t>(
                           environment_number("TENSORPASS_TILING").value_or(desc.tiling), INT32_MAX))};
+  if (const auto capability = environment_number("TENSORPASS_COMPUTE_CAPABILITY")) {
+    if (*capability < 75 || *capability > 999) {
+      fail(ErrorCode::InvalidArgument, "TENSORPASS_COMPUTE_CAPABILITY is {}\n  give 75 or more, such as 86 for sm_86",
+           *capability);
+    }
+    options.compute_capability = static_cast<int>(*capability);
+  }
   if (desc.frames_in_flight != 0) options.frames_in_flight = desc.frames_in_flight;
   if (desc.memory_budget_bytes != 0) options.memory_budget_bytes = desc.memory_budget_bytes;
   if (const auto megabytes = environment_number("TENSORPASS_MEMORY_BUDGET_MB")) {
@@ -105,7 +112,8 @@ tp_error* tp_pass_get_info(const tp_pass* pass, tp_pass_info* info) {
 tp_error* tp_pass_begin(tp_pass* pass, VkCommandBuffer commands, const tp_frame* frame, tp_job* job) {
   return guarded([&] {
     write_sized(job, {}, "job");
-    const FrameBindings bindings = required(pass, "pass").reader.read(frame, Residence::Device);
+    required(pass, "pass").pass.end_job();
+    const FrameBindings bindings = pass->reader.read(frame, Residence::Device);
     write_sized(job, public_job(pass->pass, pass->pass.begin(required_commands(commands), bindings)), "job");
   });
 }

@@ -21,6 +21,7 @@ struct PassOptions {
   bool wgmma = true;
   bool cooperative_matrix = true;
   int tiling = 0;
+  int compute_capability = 0;  // if not 0, an older one to generate for; the kernels are still compiled for the device
   uint32_t frames_in_flight = 3;
   uint64_t memory_budget_bytes = UINT64_MAX;
 };

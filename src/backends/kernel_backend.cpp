@@ -11,6 +11,19 @@
 namespace tensorpass {
 namespace {
 
+// Takes the older card's tilings and instructions, so that they can be tested on this one.
+Program generate_for_older_card(const Graph& graph, Target target, int compute_capability,
+                                const ProgramOptions& options) {
+  target.compute_capability = compute_capability;
+  target.wgmma = false;
+  Program program = generate_program(graph, target, options);
+  const std::string pretence = fmt::format("#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ {}0\n", compute_capability);
+  for (Kernel& kernel : program.kernels) {
+    if (kernel.language == Language::Cuda) kernel.source.insert(0, pretence);
+  }
+  return program;
+}
+
 class KernelBackend final : public Backend {
  public:
   KernelBackend(const Platform& platform, const Graph& graph, Target target, CudaRoute route,
@@ -38,7 +51,11 @@ class KernelBackend final : public Backend {
 
  private:
   Program generate(Tilings tilings) const {
-    return generate_program(graph_, target_, {.fp32 = options_.fp32, .tilings = std::move(tilings)});
+    const ProgramOptions options{.fp32 = options_.fp32, .tilings = std::move(tilings)};
+    if (options_.compute_capability != 0 && options_.compute_capability < target_.compute_capability) {
+      return generate_for_older_card(graph_, target_, options_.compute_capability, options);
+    }
+    return generate_program(graph_, target_, options);
   }
 
   std::shared_ptr<const LoadedProgram> load(Program program) const {

@@ -59,15 +59,20 @@ std::vector<std::string> Platform::compile(std::span<const Kernel> kernels, cons
       cache_.store_note(names.back() + (cuda ? ".cu" : ".comp"), kernel.source);
     }
   }
+  std::vector<double> milliseconds(kernels.size());
   parallel_for(missing.size(), [&](size_t job) {
+    const Stopwatch own;
     const size_t index = missing[job];
     const Kernel& kernel = kernels[index];
     const std::string name = fmt::format("{} ({})", kernel.name, names[index]);
     binaries[index] = kernel.language == Language::Cuda ? nvrtc().compile(kernel.source, name, architecture)
                                                         : compile_glsl(kernel.source, name);
+    milliseconds[index] = own.milliseconds();
   });
   for (const size_t index : missing) {
     cache_.store(names[index] + (kernels[index].language == Language::Cuda ? ".cubin" : ".spv"), binaries[index]);
+    log(LogLevel::Debug,
+        fmt::format("{} ({}) took {:.0f} ms to compile", kernels[index].name, names[index], milliseconds[index]));
   }
   log(LogLevel::Debug, fmt::format("compiled {} of {} kernels in {:.0f} ms; the rest were cached", missing.size(),
                                    kernels.size(), stopwatch.milliseconds()));

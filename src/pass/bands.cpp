@@ -54,7 +54,8 @@ std::vector<Dim> symbolic_dims(const Graph& graph) {
   return dims;
 }
 
-// The least number of rows that adds the same to each extent, at any height that a band or a frame may have.
+// The least number of rows that adds the same to each extent, at any height that a band or a frame may have. Trimming
+// takes at most half of a band.
 int64_t find_period(const Graph& graph, Symbols band, size_t symbol, int64_t frame_height) {
   const std::vector<Dim> dims = symbolic_dims(graph);
   std::vector<int64_t> symbols(band.begin(), band.end());
@@ -67,7 +68,8 @@ int64_t find_period(const Graph& graph, Symbols band, size_t symbol, int64_t fra
   for (int64_t period = 1; period <= std::min(kMaxPeriod, band[symbol]); ++period) {
     const auto repeats = [&](const Dim& dim) {
       const int64_t step = growth(dim, band[symbol], period);
-      for (int64_t height = band[symbol] - period + 1; height <= frame_height + kMaxPeriod; ++height) {
+      for (int64_t height = std::max<int64_t>(band[symbol] / 2 - period, 1); height <= frame_height + kMaxPeriod;
+           ++height) {
         if (growth(dim, height, period) != step) return false;
       }
       return true;
@@ -124,13 +126,16 @@ Bands::Cover Bands::cover(std::span<int64_t> symbols) const {
   const int64_t excess = symbols[symbol_] - largest_[symbol_];
   if (excess <= 0) return {};
   const int64_t last_start = (excess + period_ - 1) / period_;
-  symbols[symbol_] -= last_start * period_;
-  return {1 + (last_start + advance_ - 1) / advance_, last_start};
+  const int64_t count = 1 + (last_start + advance_ - 1) / advance_;
+  // That many of the tallest bands would overlap more than they must, so each gives up its share of the surplus.
+  const int64_t trim = ((count - 1) * advance_ - last_start) / count;
+  symbols[symbol_] -= (last_start + trim) * period_;
+  return {count, advance_ - trim, last_start + trim};
 }
 
 void Bands::place(const Cover& cover, int64_t index, std::span<PortState> inputs, std::span<PortState> outputs) const {
-  const int64_t start = std::min(index * advance_, cover.last_start);
-  const int64_t next_start = std::min((index + 1) * advance_, cover.last_start);
+  const int64_t start = std::min(index * cover.advance, cover.last_start);
+  const int64_t next_start = std::min((index + 1) * cover.advance, cover.last_start);
   for (size_t port = 0; port < inputs.size(); ++port)
     inputs[port].origin_y += static_cast<int32_t>(start * input_steps_[port]);
   for (size_t port = 0; port < outputs.size(); ++port) {

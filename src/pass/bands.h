@@ -21,7 +21,7 @@ class Bands {
   // How one frame is covered. All its bands have one height, and the last ends on the frame's last row.
   struct Cover {
     int64_t count = 1;
-    int64_t last_start = 0;  // in periods
+    int64_t advance = 0, last_start = 0;  // in periods
   };
 
   // Turns a frame's symbols into its bands'.
@@ -41,7 +41,7 @@ class Bands {
   std::vector<int64_t> largest_;
   // Moving the image by this many rows moves every tensor by whole rows, and changes nothing else.
   int64_t period_ = 1;
-  int64_t advance_ = 0;  // from one band to the next, in periods
+  int64_t advance_ = 0;  // from one of the tallest bands to the next, in periods
   std::vector<int64_t> input_steps_;
   std::vector<Output> outputs_;
 };

@@ -105,13 +105,16 @@ void Pass::fit_frame(const Reservation& reservation, const FrameBindings& frame)
   }
 }
 
-Job Pass::begin(VkCommandBuffer commands, const FrameBindings& frame) {
+void Pass::end_job() {
   if (phase_ == Phase::AwaitingLaunch || phase_ == Phase::AwaitingResume) {
     fail(ErrorCode::InvalidArgument,
          "the pass's last job is still split\n  launch and resume it, or call tp_pass_cancel");
   }
   phase_ = Phase::Idle;
   current_ = nullptr;
+}
+
+Job Pass::begin(VkCommandBuffer commands, const FrameBindings& frame) {
   if (!sizes_.solve(frame.inputs)) return {};
   sizes_.check_room(frame.outputs);
   Reservation* reservation = reservations_.take(frame_count_, options_.frames_in_flight);

@@ -35,6 +35,8 @@ class Pass {
 
   void reserve(std::span<const PortBinding> largest);
 
+  // Comes before each begin(), so that the last job cannot be cancelled after a frame is refused.
+  void end_job();
   Job begin(VkCommandBuffer commands, const FrameBindings& frame);
   void launch(const Job& job);
   Job resume(VkCommandBuffer commands, const Job& job);

@@ -73,4 +73,14 @@ TEST(Bands, EqualTheWholeImage) {
   }
 }
 
+TEST(Bands, OverlapNoMoreThanTheyMust) {
+  const std::string onnx = networks::box();
+  const PassModel model(read_pass("test.onnx", {.contents = onnx}));
+  const Graph& graph = model.graph();
+  std::vector<int64_t> symbols = symbols_of(graph, 100);
+  const Bands bands(graph, symbols, [&](Symbols band) { return height_at(graph, band) <= 90; });
+  EXPECT_EQ(bands.cover(symbols).count, 2);
+  EXPECT_EQ(height_at(graph, symbols), 51);
+}
+
 }  // namespace

@@ -102,6 +102,20 @@ TEST_P(KernelCost, BandsGiveTheSamePixelsWithinTheBudget) {
   }
 }
 
+TEST_P(KernelCost, TensorsPast32BitIndicesAreRightToTheLastPixel) {
+  if (device().is_software()) GTEST_SKIP() << "an 8K frame would take hours on a software device";
+  const tp::Model model = load(networks::wide());
+  const std::array input{random_image({7680, 4320})};
+  const std::vector<float> output = kit::Runner(shared_host(), model, desc()).run(input)[0].floats;
+  const auto last_rows = [](const std::vector<float>& image, ptrdiff_t count) {
+    return std::vector<float>(image.end() - count * 7680 * 4, image.end());
+  };
+  const std::vector<float> expected =
+      reference(model, {.shape = {8, 7680, 4}, .floats = last_rows(input[0].floats, 8)});
+  EXPECT_LT(largest_difference(last_rows(output, 6), last_rows(expected, 6)), 5e-3);
+  EXPECT_EQ(largest_difference(output, output), 0) << "a NaN came through";
+}
+
 TEST_P(KernelCost, WhatCannotRunInBandsIsRefused) {
   const VkExtent2D extent{10, 300};
   const auto with_half_the_memory = [&](const tp::Model& model) {

@@ -225,6 +225,17 @@ TEST_P(Frames, NeedAReservation) {
       fails_with(pass.begin(recorder.begin(), {bindings, bindings}), TP_ERROR_INVALID_ARGUMENT, "tp_pass_reserve"));
 }
 
+TEST(OlderCards, KernelsMatchOnnxRuntime) {
+  if (!shared_host().context().probe("cuda")) GTEST_SKIP() << "cuda does not run here";
+  const tp::Model model = load(networks::unet());
+  const std::array input{random_image({137, 23})};
+  for (const char* capability : {"75", "86"}) {
+    const ScopedVariable older("TENSORPASS_COMPUTE_CAPABILITY", capability);
+    kit::Runner runner(shared_host(), model, {.flags = TP_PASS_CHECK_MEMORY, .backends = "cuda"});
+    EXPECT_LT(largest_difference(runner.run(input)[0].floats, reference(model, input[0])), 5e-3) << capability;
+  }
+}
+
 TEST(FailedLaunch, SignalsDoneAndLeavesThePassUsable) {
   tp::Pass pass = *shared_host().context().compile(load(networks::look_up()), {.backends = "cpu"});
   pass.reserve({{2, 2}}).check();

@@ -30,7 +30,7 @@ struct Needs {
   Place { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##TYPE, offsetof(VkPhysicalDevice##Struct, field) }
 #define TP_FEATURE(field, Struct, TYPE, minor)                                 \
   Feature {                                                                    \
-#field, TP_PLACE(Struct##Features, TYPE##_FEATURES, field),                \
+    #field, TP_PLACE(Struct##Features, TYPE##_FEATURES, field),                \
         TP_PLACE(Vulkan1##minor##Features, VULKAN_1_##minor##_FEATURES, field) \
   }
 

@@ -154,6 +154,11 @@ string assorted() {
   return net.finish(net.doubled(large, text_attribute("mode", "cubic")));
 }
 
+string wide() {
+  Network net;
+  return net.finish(net.conv(net.node("Relu", {net.conv("in", 4, 96)}), 96, 4));
+}
+
 string global_mean() {
   Network net;
   const string features = net.conv("in", 4, 4);
