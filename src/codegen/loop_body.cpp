@@ -92,7 +92,8 @@ class DirectConvolution {
 
   // To [input][tap][output], so that a thread's outputs share loads.
   std::vector<float> reorder(const Tensor& weights) const {
-    const size_t rows = static_cast<size_t>(divide_up(inputs_, step_inputs_)) * step_inputs_ * taps_;
+    // With a spare step, as lavapipe runs a loop's uniform loads once more after its last turn.
+    const size_t rows = static_cast<size_t>(divide_up(inputs_, step_inputs_) + 1) * step_inputs_ * taps_;
     std::vector<float> table(rows * padded_outputs());
     for (int64_t output = 0; output < int64_t{outputs_} * conv_.groups; ++output) {
       for (int64_t input = 0; input < inputs_; ++input) {

@@ -162,9 +162,9 @@ def oracle(model):
 def agreement(actual, expected):
     """The PSNR, and the largest error over the peak. The peak is the reference's largest magnitude, and at least 1."""
     assert actual.shape == expected.shape
-    error = np.abs(actual.astype(np.float64) - expected.astype(np.float64))
+    error = np.abs(actual.astype(np.float32, copy=False) - expected)
     peak = max(1.0, float(np.abs(expected).max(initial=0)))
-    mean_square = float(np.mean(error**2)) if error.size else 0.0
+    mean_square = float(np.mean(error**2, dtype=np.float64)) if error.size else 0.0
     return (10 * np.log10(peak**2 / mean_square) if mean_square else np.inf), float(error.max(initial=0)) / peak
 
 

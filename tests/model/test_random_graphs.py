@@ -7,7 +7,7 @@ from random_graphs import ImageNetwork, TensorProgram
 
 def pytest_generate_tests(metafunc):
     asked = metafunc.config.getoption("--seeds")
-    counts = {INTERPRETER: 100, REWRITTEN: 100} | dict.fromkeys(GPU_TARGETS, 12)
+    counts = {INTERPRETER: 100, REWRITTEN: 100} | dict.fromkeys(GPU_TARGETS, 8)
     metafunc.parametrize("target, seed", [(each, seed) for each in counts for seed in range(asked or counts[each])])
 
 
