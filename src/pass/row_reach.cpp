@@ -181,7 +181,8 @@ class Tracer {
     const std::array<Tensor, 2>& values = evaluate(value);
     Rows rows = rows_[static_cast<size_t>(value)];
     const int64_t count = std::max<int64_t>(rows.end, 1);
-    const int64_t inner = product(std::span(values[0].shape).subspan(static_cast<size_t>(rows.axis + 1)));
+    const int64_t inner =
+        product(std::span(values[0].shape).subspan(rows.axis < 0 ? 0 : static_cast<size_t>(rows.axis) + 1));
     for (const int64_t shift : {int64_t{0}, int64_t{1}, periods_}) {
       for (int64_t element = 0; element < product(values[0].shape); ++element) {
         const int64_t row = element / inner % count;

@@ -35,7 +35,7 @@ class CudaDriver {
   // `action` completes "CUDA could not ...".
   void check(CUresult result, const char* action) const;
 
-#define TP_DECLARE(name) decltype(&::name) name = nullptr;
+#define TP_DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses): it is a name
   TP_CUDA_FUNCTIONS(TP_DECLARE)
 #undef TP_DECLARE
   decltype(&::cuEventElapsedTime) elapsed_time = nullptr;

@@ -83,7 +83,7 @@ std::vector<std::string> candidate_paths() {
 }  // namespace
 
 struct Nvrtc::Api {
-#define TP_DECLARE(name) decltype(&::name) name = nullptr;
+#define TP_DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses): it is a name
   TP_NVRTC_FUNCTIONS(TP_DECLARE)
 #undef TP_DECLARE
 
