@@ -47,6 +47,7 @@ Block choose_block(const Graph& graph, const Plan& plan, const Step& step, bool 
   if (rank >= 2 && !shared_loop && !(node.shape[rank - 2] == 1)) {
     const bool shares_reads = is_convolution(node) || (node.as<op::MatMul>() && block.lanes == 1);
     block.rows = shares_reads ? 4 : step.anchor || block.lanes > kCellChannels ? 1 : 2;
+    if (plan.software && is_convolution(node)) block.rows = 1;  // compiles several times faster
     block.grid[rank - 2] = ceil_div(node.shape[rank - 2], block.rows);
   }
   return block;

@@ -31,6 +31,7 @@ class Planner {
   Planner(const Graph& graph, const Target& target, bool fp32)
       : graph_(graph), facts_(gather_facts(graph)), target_(target), fp32_(fp32), done_(graph.nodes.size()) {
     plan_.typical_symbols = facts_.typical_symbols;
+    plan_.software = target.software;
   }
 
   Plan run() && {

@@ -36,6 +36,7 @@ struct Plan {
   std::vector<Storage> storages;
   std::vector<Step> steps;               // by stage
   std::vector<int64_t> typical_symbols;  // stand in for extents in choices that affect only speed
+  bool software = false;                 // as Target::software
 };
 
 Plan make_plan(const Graph& graph, const Target& target, bool fp32);

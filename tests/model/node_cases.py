@@ -76,10 +76,10 @@ def run_case(driver, target, case):
     try:
         outputs = driver.load_and_run(target, model, inputs, fp32=True)
     except DriverError as error:
-        refusal = re.search(r"\n +'[^\n]*?\): ([^\n]*)", str(error))
+        refusal = re.search(r"\n +'[^\n]*?\): ([^\n]*)|tensor '\w+' (holds \w+), and only numbers", str(error))
         if error.code != "Unsupported" or not refusal:
             raise
-        return refusal[1]
+        return refusal[1] or f"it {refusal[2]} elements"
     expected = oracle(model)(inputs) if case.name in DISPUTED else map(numpy_helper.to_array, case.tensors("output"))
     for ours, theirs in zip(outputs, expected, strict=True):
         assert ours.shape == theirs.shape

@@ -38,19 +38,18 @@ class SharedModel:
     make_inputs: Callable
     sizes: list  # heights and widths for a software device
     large: tuple = (208, 272)  # takes the second one's place on a real GPU
-    is_open: bool = True  # whether the file leaves its size open
 
 
 MODELS = {
-    "espcn_x3": SharedModel(photo(channels=1), [(37, 53), (16, 9)], (224, 224), is_open=False),
-    "lytnet_lowlight_nhwc": SharedModel(photo(0.4, -1, nhwc=True), [(48, 64), (40, 24)], (240, 320), is_open=False),
+    "espcn_x3": SharedModel(photo(channels=1), [(37, 53), (16, 9)], (224, 224)),
+    "lytnet_lowlight_nhwc": SharedModel(photo(0.4, -1, nhwc=True), [(48, 64), (40, 24)], (240, 320)),
     "oidn_rt_hdr_alb_nrm": SharedModel(noisy_render, [(32, 48), (16, 16)]),
     "oidn_rt_ldr_alb_nrm": SharedModel(noisy_render, [(48, 32), (16, 64)]),
     "realesr-animevideov3": SharedModel(photo(), [(19, 34), (11, 7)]),
-    "sci_lowlight": SharedModel(photo(0.3), [(67, 90), (31, 33)], (512, 512), is_open=False),
-    "sesr_x2_int8_qdq_nhwc": SharedModel(photo(255, nhwc=True), [(56, 56), (23, 37)], is_open=False),
+    "sci_lowlight": SharedModel(photo(0.3), [(67, 90), (31, 33)], (512, 512)),
+    "sesr_x2_int8_qdq_nhwc": SharedModel(photo(255, nhwc=True), [(56, 56), (23, 37)]),
     "span_nomosuni_x2": SharedModel(photo(), [(23, 35), (9, 14)]),
-    "style_mosaic": SharedModel(photo(255), [(128, 160), (100, 92)], is_open=False),
+    "style_mosaic": SharedModel(photo(255), [(128, 160), (100, 92)]),
     "temporalfix_gridsample_fp16": SharedModel(panning_frames, [(32, 48), (48, 32)]),
     "waifu2x_upresnet10": SharedModel(photo(), [(40, 45), (33, 30)]),
 }

@@ -13,15 +13,14 @@ PRECISIONS += [(target, "fp32") for target in (REWRITTEN, CPU, VULKAN, CUDA, CUD
 @pytest.mark.parametrize(("target", "precision"), PRECISIONS)
 def test_agrees_with_onnxruntime(driver, data, target, precision, name, on_hardware, record_property, pytestconfig):
     model, path = MODELS[name], data / "models" / f"{name}.onnx"
-    loaded = None
-    for size in [model.sizes[0], model.large] if on_hardware else model.sizes:
-        inputs = model.make_inputs(data, *size)
+    frames = [
+        model.make_inputs(data, *size) for size in ([model.sizes[0], model.large] if on_hardware else model.sizes)
+    ]
+    shapes = [[1, -1, -2, x.shape[3]] if name.endswith("nhwc") else [1, x.shape[1], -1, -2] for x in frames[0]]
+    driver.load(target, path, shapes, fp32=precision == "fp32", tiling=pytestconfig.getoption("--tiling"))
+    for inputs in frames:
         expected = oracle(reference_model(path, [x.shape for x in inputs]))(inputs)
-        shapes = [[*x.shape[:2], -1, -2] if model.is_open else list(x.shape) for x in inputs]
-        if shapes != loaded:
-            driver.load(target, path, shapes, fp32=precision == "fp32", tiling=pytestconfig.getoption("--tiling"))
-            loaded = shapes
         outputs = driver.run(inputs)
         for ours, theirs in zip(outputs, expected, strict=True):
             record_property("agreement", "|".join(map(str, [name, target.name, precision, *agreement(ours, theirs)])))
-        assert_agree(outputs, expected, precision == "fp16", f"at {size}")
+        assert_agree(outputs, expected, precision == "fp16", f"for {inputs[0].shape}")

@@ -1,4 +1,6 @@
 // Runs a model on a back end, with every tensor a raw buffer.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -11,22 +13,36 @@ namespace {
 
 using tensorpass::Tensor;
 
+bool is_open(const std::vector<int64_t>& shape) {
+  return std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; });
+}
+
+// Only a pass file can open an extent that the model fixes.
+std::string opening_pass_file(const tensorpass::Model& model, std::vector<int64_t> shape) {
+  for (int64_t& extent : shape) extent = std::max<int64_t>(extent, -1);
+  return fmt::format("model = '{0}'\n[inputs.'{1}']\nbuffer = '{1}'\nshape = {2}\n", model.name, model.inputs[0].name,
+                     shape);
+}
+
 tp::Model load_raw(const Request& request) {
-  const auto parsed = request.path.empty() ? tensorpass::parse_model(request.bytes, "model.onnx")
-                                           : tensorpass::load_model(request.path);
+  const bool from_file = !request.path.empty();
+  const auto model =
+      from_file ? tensorpass::load_model(request.path) : tensorpass::parse_model(request.bytes, "model.onnx");
+  const bool opens = from_file && model->inputs.size() == 1 && is_open(request.shapes.at(0));
   std::vector<tp::RawTensor> raw;
-  for (size_t i = 0; i < parsed->inputs.size(); ++i) {
+  for (size_t i = 0; i < model->inputs.size() && !opens; ++i) {
     tp::RawTensor& input =
-        raw.emplace_back(tp::RawTensor{.direction = TP_INPUT, .name = parsed->inputs[i].name.c_str()});
+        raw.emplace_back(tp::RawTensor{.direction = TP_INPUT, .name = model->inputs[i].name.c_str()});
     const std::vector<int64_t>& shape = request.shapes.at(i);
-    if (shape.size() > TP_MAX_RANK || std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; })) continue;
+    if (shape.size() > TP_MAX_RANK || is_open(shape)) continue;
     input.shape.rank = static_cast<uint32_t>(shape.size());
     std::ranges::copy(shape, input.shape.extents);
   }
-  for (const auto& output : parsed->outputs) raw.push_back({.direction = TP_OUTPUT, .name = output.name.c_str()});
-  return kit::take(tp::Model::load({.path = parsed->name.c_str(),
-                                    .data = request.path.empty() ? request.bytes.data() : nullptr,
-                                    .data_bytes = request.bytes.size(),
+  for (const auto& output : model->outputs) raw.push_back({.direction = TP_OUTPUT, .name = output.name.c_str()});
+  const std::string contents = opens ? opening_pass_file(*model, request.shapes[0]) : request.bytes;
+  return kit::take(tp::Model::load({.path = opens ? "open.toml" : model->name.c_str(),
+                                    .data = contents.empty() ? nullptr : contents.data(),
+                                    .data_bytes = contents.size(),
                                     .raw_tensors = raw.data(),
                                     .raw_tensor_count = static_cast<uint32_t>(raw.size())}));
 }
