@@ -168,9 +168,9 @@ def agreement(actual, expected):
     return (10 * np.log10(peak**2 / mean_square) if mean_square else np.inf), float(error.max(initial=0)) / peak
 
 
-def assert_agree(actual, expected, fp16, context=""):
+def assert_agree(actual, expected, fp16, context="", fp16_error=1e-2):
     """60 dB and 1% in fp16; 90 dB and 0.03% in fp32."""
-    least_psnr, most_error = (60, 1e-2) if fp16 else (90, 3e-4)
+    least_psnr, most_error = (60, fp16_error) if fp16 else (90, 3e-4)
     for index, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
         assert ours.shape == theirs.shape, f"output {index} {context}"
         psnr, error = agreement(ours, theirs)

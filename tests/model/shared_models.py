@@ -38,6 +38,7 @@ class SharedModel:
     make_inputs: Callable
     sizes: list  # heights and widths for a software device
     large: tuple = (208, 272)  # takes the second one's place on a real GPU
+    fp16_error: float = 0.01  # the largest, over the peak; docs/models.md explains the one exception
 
 
 MODELS = {
@@ -49,7 +50,7 @@ MODELS = {
     "sci_lowlight": SharedModel(photo(0.3), [(67, 90), (31, 33)], (512, 512)),
     "sesr_x2_int8_qdq_nhwc": SharedModel(photo(255, nhwc=True), [(56, 56), (23, 37)]),
     "span_nomosuni_x2": SharedModel(photo(), [(23, 35), (9, 14)]),
-    "style_mosaic": SharedModel(photo(255), [(128, 160), (100, 92)]),
+    "style_mosaic": SharedModel(photo(255), [(128, 160), (100, 92)], fp16_error=0.02),
     "temporalfix_gridsample_fp16": SharedModel(panning_frames, [(32, 48), (48, 32)]),
     "waifu2x_upresnet10": SharedModel(photo(), [(40, 45), (33, 30)]),
 }

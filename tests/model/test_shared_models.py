@@ -18,9 +18,11 @@ def test_agrees_with_onnxruntime(driver, data, target, precision, name, on_hardw
     ]
     shapes = [[1, -1, -2, x.shape[3]] if name.endswith("nhwc") else [1, x.shape[1], -1, -2] for x in frames[0]]
     driver.load(target, path, shapes, fp32=precision == "fp32", tiling=pytestconfig.getoption("--tiling"))
+    # ONNX Runtime runs a file at the file's own precision.
+    fp16 = precision == "fp16" or (target == CPU and name.endswith("fp16"))
     for inputs in frames:
         expected = oracle(reference_model(path, [x.shape for x in inputs]))(inputs)
         outputs = driver.run(inputs)
         for ours, theirs in zip(outputs, expected, strict=True):
             record_property("agreement", "|".join(map(str, [name, target.name, precision, *agreement(ours, theirs)])))
-        assert_agree(outputs, expected, precision == "fp16", f"for {inputs[0].shape}")
+        assert_agree(outputs, expected, fp16, f"for {inputs[0].shape}", model.fp16_error)
