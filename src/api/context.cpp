@@ -38,7 +38,8 @@ tp_error* tp_requirements_merge(const tp_requirements_desc* desc, VkDeviceCreate
     tp_requirements*& made = result(requirements, "requirements");
     const tp_requirements_desc& given = read_sized(desc, "desc");
     const PhysicalDevice device(given.get_instance_proc_addr, given.instance, given.physical_device);
-    const std::vector<Capability> wanted = capabilities_for(parse_backends(text_or_empty(given.backends), false));
+    const std::vector<Capability> wanted =
+        capabilities_for(parse_backends(text_or_empty(given.backends)).value_or(automatic_order(nullptr, false)));
     made = new tp_requirements{{device, wanted, required(device_info, "device_info")}};
   });
 }

@@ -55,14 +55,6 @@ std::string summary(const Graph& graph, const Step& step, const std::set<ValueId
   return text;
 }
 
-Dim flops(const Graph& graph, const Node& node) {
-  if (node.as<op::MatMul>()) return element_count(node.shape) * graph[node.inputs[0]].shape.back() * 2;
-  if (!is_convolution(node)) return 0;
-  const Shape& weights = graph[node.inputs[1]].shape;
-  const Shape& pixels = node.as<op::Conv>() ? node.shape : graph[node.inputs[0]].shape;
-  return pixels[0] * pixels[2] * pixels[3] * element_count(weights) * 2;
-}
-
 // An image counts as RGBA16F.
 Dim port_bytes(const Graph& graph, const Port& port) {
   return element_count(graph[port.value].shape) * (port.kind == PortKind::Image ? 2 : 4);
@@ -90,6 +82,14 @@ std::set<StorageId> storages_read(const Step& step) {
     for (const ConvSource& source : step.conv->sources) storages.insert(source.storage);
   }
   return storages;
+}
+
+Dim flops(const Graph& graph, const Node& node) {
+  if (node.as<op::MatMul>()) return element_count(node.shape) * graph[node.inputs[0]].shape.back() * 2;
+  if (!is_convolution(node)) return 0;
+  const Shape& weights = graph[node.inputs[1]].shape;
+  const Shape& pixels = node.as<op::Conv>() ? node.shape : graph[node.inputs[0]].shape;
+  return pixels[0] * pixels[2] * pixels[3] * element_count(weights) * 2;
 }
 
 Launch describe_step(const Graph& graph, const Plan& plan, const Step& step) {

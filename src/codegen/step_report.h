@@ -10,6 +10,9 @@ namespace tensorpass::compiler {
 
 std::set<StorageId> storages_read(const Step& step);
 
+// Of a convolution or a matrix product; 0 for other nodes.
+Dim flops(const Graph& graph, const Node& node);
+
 // A launch with its stage, label, summary, FLOPs, bytes and tuning key.
 Launch describe_step(const Graph& graph, const Plan& plan, const Step& step);
 

@@ -10,6 +10,7 @@
 #include "model/onnx/import.h"
 #include "model/rewrites/rewrites.h"
 #include "pass/pass_file_settings.h"
+#include "pass/ports.h"
 
 namespace tensorpass {
 namespace {
@@ -34,19 +35,8 @@ Target typical_target(const std::string& backend) {
   return target;
 }
 
-// Of an input's open extents, the last is the width and the one before it the height.
 std::vector<int64_t> symbols_for(const Graph& graph, int64_t width, int64_t height) {
-  std::vector<int64_t> symbols(graph.symbols.size(), 1);
-  for (const Port& port : graph.inputs) {
-    const Shape& shape = graph[port.value].shape;
-    auto open = std::ranges::count(known_extents(shape), kFreeExtent);
-    for (const Dim& dim : shape) {
-      const Dim::Form form = dim.form();
-      if (form.kind == Dim::Kind::Symbol && open <= 2)
-        symbols[static_cast<size_t>(form.value)] = open == 1 ? width : height;
-      if (form.kind != Dim::Kind::Constant) --open;
-    }
-  }
+  std::vector<int64_t> symbols = guess_symbols(graph, width, height);
   std::vector<Extents> shapes;
   for (const Port& port : graph.inputs) shapes.push_back(evaluate(graph[port.value].shape, symbols));
   // A network of one size is asked for the frame's all the same, so that it refuses in its usual words.

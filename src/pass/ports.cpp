@@ -16,6 +16,21 @@ std::vector<int64_t> fixed_extents(const Shape& shape) {
   return extents;
 }
 
+std::vector<int64_t> guess_symbols(const Graph& graph, int64_t width, int64_t height) {
+  std::vector<int64_t> symbols(graph.symbols.size(), 1);
+  for (const Port& port : graph.inputs) {
+    const Shape& shape = graph[port.value].shape;
+    auto open = std::ranges::count(fixed_extents(shape), kFreeExtent);
+    for (const Dim& dim : shape) {
+      const Dim::Form form = dim.form();
+      if (form.kind == Dim::Kind::Symbol && open <= 2)
+        symbols[static_cast<size_t>(form.value)] = open == 1 ? width : height;
+      if (form.kind != Dim::Kind::Constant) --open;
+    }
+  }
+  return symbols;
+}
+
 FrameSizes::FrameSizes(Signature signature)
     : signature_(signature),
       shapes_(signature.for_inputs.inputs.size()),

@@ -48,6 +48,9 @@ class FrameSizes {
   std::vector<int64_t> symbols_;
 };
 
+// For a frame of this size, unchecked: of an input's open extents, the last is the width and the one before the height.
+std::vector<int64_t> guess_symbols(const Graph& graph, int64_t width, int64_t height);
+
 // kFreeExtent where an extent is not a constant.
 std::vector<int64_t> fixed_extents(const Shape& shape);
 

@@ -7,8 +7,10 @@
 #include "backends/kernel_backend.h"
 #include "backends/onnxruntime/cpu_backend.h"
 #include "backends/targets.h"
+#include "codegen/step_report.h"
 #include "gpu/interop/interop.h"
 #include "pass/pass_file_settings.h"
+#include "pass/ports.h"
 
 namespace tensorpass {
 namespace {
@@ -18,6 +20,26 @@ constexpr std::array<const char*, 4> kNames{"cuda", "cuda-interop", "vulkan", "c
 std::string_view trimmed(std::string_view text) {
   const size_t first = text.find_first_not_of(' ');
   return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(' ') + 1 - first);
+}
+
+// Measured on Hopper: past this much arithmetic at 1080p, the CUDA kernels gain more on the shaders than a split costs.
+bool is_worth_a_split(const PassModel& model) {
+  constexpr double kLeastFlops = 150e9;
+  try {
+    const Graph& graph = model.graph();
+    const std::vector<int64_t> symbols = guess_symbols(graph, 1920, 1080);
+    double total = 0;
+    for (const Node& node : graph.nodes) total += static_cast<double>(compiler::flops(graph, node).evaluate(symbols));
+    return total > kLeastFlops;
+  } catch (const Error&) {
+    return false;  // each back end reports this for itself
+  }
+}
+
+std::vector<BackendKind> candidates(const Platform& platform, const PassModel& model, std::string_view list) {
+  if (auto listed = parse_backends(list)) return std::move(*listed);
+  if (!platform.has_device()) return automatic_order(nullptr, false);
+  return automatic_order(&model, platform.device().physical().is_software());
 }
 
 // Fails with Unavailable if the machine lacks something that the back end needs even with a warm cache.
@@ -92,11 +114,15 @@ BackendKind parse_backend(std::string_view name) {
   return static_cast<BackendKind>(index);
 }
 
-std::vector<BackendKind> parse_backends(std::string_view list, bool software_device) {
+std::vector<BackendKind> automatic_order(const PassModel* model, bool software_device) {
   using enum BackendKind;
-  if (trimmed(list).empty() || ascii_lowercase(trimmed(list)) == "auto") {
-    return software_device ? std::vector{Cuda, CudaInterop, Cpu, Vulkan} : std::vector{Cuda, Vulkan, CudaInterop, Cpu};
-  }
+  if (software_device) return {Cuda, CudaInterop, Cpu, Vulkan};
+  if (model != nullptr && is_worth_a_split(*model)) return {Cuda, CudaInterop, Vulkan, Cpu};
+  return {Cuda, Vulkan, CudaInterop, Cpu};
+}
+
+std::optional<std::vector<BackendKind>> parse_backends(std::string_view list) {
+  if (trimmed(list).empty() || ascii_lowercase(trimmed(list)) == "auto") return std::nullopt;
   std::vector<BackendKind> kinds;
   for (size_t start = 0, end = 0; start <= list.size(); start = end + 1) {
     end = std::min(list.find(',', start), list.size());
@@ -132,8 +158,7 @@ Selection select_backend(const Platform& platform, const PassModel& model, std::
   Selection selection;
   ErrorCode code = ErrorCode::Unavailable;
   std::vector<LogLevel> levels;
-  for (const BackendKind kind :
-       parse_backends(list, platform.has_device() && platform.device().physical().is_software())) {
+  for (const BackendKind kind : candidates(platform, model, list)) {
     try {
       selection.backend = make_backend(platform, model, kind, options);
       selection.kind = kind;

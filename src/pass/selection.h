@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,8 +18,10 @@ enum class BackendKind : uint8_t { Cuda, CudaInterop, Vulkan, Cpu };
 const char* name_of(BackendKind kind);
 // Fails with InvalidInput on an unknown name.
 BackendKind parse_backend(std::string_view name);
-// Of a list such as "cuda, vulkan" or "auto". A software device is slower than `cpu`.
-std::vector<BackendKind> parse_backends(std::string_view list, bool software_device);
+// Of a list such as "cuda, vulkan"; nothing for "auto".
+std::optional<std::vector<BackendKind>> parse_backends(std::string_view list);
+// What "auto" means: all back ends, fastest first. A null model counts as a light one.
+std::vector<BackendKind> automatic_order(const PassModel* model, bool software_device);
 
 std::vector<Capability> capabilities_for(std::span<const BackendKind> kinds);
 

@@ -104,7 +104,7 @@ TEST_P(KernelCost, BandsGiveTheSamePixelsWithinTheBudget) {
 
 TEST_P(KernelCost, TensorsPast32BitIndicesAreRightToTheLastPixel) {
   if (device().is_software()) GTEST_SKIP() << "an 8K frame would take hours on a software device";
-  const tp::Model model = load(networks::wide());
+  const tp::Model model = load(networks::wide(96));
   const std::array input{random_image({7680, 4320})};
   const std::vector<float> output = kit::Runner(shared_host(), model, desc()).run(input)[0].floats;
   const auto last_rows = [](const std::vector<float>& image, ptrdiff_t count) {

@@ -154,9 +154,9 @@ string assorted() {
   return net.finish(net.doubled(large, text_attribute("mode", "cubic")));
 }
 
-string wide() {
+string wide(int channels) {
   Network net;
-  return net.finish(net.conv(net.node("Relu", {net.conv("in", 4, 96)}), 96, 4));
+  return net.finish(net.conv(net.node("Relu", {net.conv("in", 4, channels)}), channels, 4));
 }
 
 string global_mean() {

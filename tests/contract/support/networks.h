@@ -17,8 +17,8 @@ std::string unet();
 std::string upscaler();
 // Reflect padding, a strided and a dilated convolution, a transposed one and a cubic resize.
 std::string assorted();
-// Has a tensor of 96 channels.
-std::string wide();
+// Two convolutions, with this many channels between them.
+std::string wide(int channels);
 // Subtracts each channel's mean.
 std::string global_mean();
 // Looks each value up in the table {10, 11}. ONNX Runtime fails on a value past its end.
