@@ -46,7 +46,6 @@ const char* pattern_of(ScalarOp op, ExprType operand) {
     case ScalarOp::Erf: return "error_function({0})";
     case ScalarOp::Floor: return "floor({0})";
     case ScalarOp::Round: return "round_even({0})";
-    case ScalarOp::RoundToHalf: return "round_to_half({0})";
     case ScalarOp::IsNan: return "is_nan({0})";
     case ScalarOp::Less: return operand == ExprType::Bool ? "!{0} && {1}" : "{0} < {1}";
     case ScalarOp::LessOrEqual: return operand == ExprType::Bool ? "!{0} || {1}" : "{0} <= {1}";
@@ -88,13 +87,23 @@ Expr Code::call(std::string pattern, ExprType type, const std::vector<Expr>& ope
   std::vector<int> ids(operands.size());
   std::ranges::transform(operands, ids.begin(), &Expr::id);
   const auto [found, added] = known_.try_emplace({pattern, ids}, static_cast<int>(nodes_.size()));
-  if (added) nodes_.push_back({std::move(pattern), std::move(ids), type, {saturate(range.low), saturate(range.high)}});
+  if (added) {
+    const bool varies = std::ranges::any_of(ids, [&](int id) { return nodes_[id].varies; });
+    nodes_.push_back(
+        {std::move(pattern), std::move(ids), type, {saturate(range.low), saturate(range.high)}, {}, varies});
+  }
   return {this, found->second};
 }
 
 Expr Code::variable(std::string text, ExprType type, Range range) {
   if (type == ExprType::Int && range.low == range.high) return integer(range.low);
   return call(std::move(text), type, {}, range);
+}
+
+Expr Code::varying(std::string text, ExprType type, Range range) {
+  const Expr result = call(std::move(text), type, {}, range);
+  nodes_[result.id].varies = true;
+  return result;
 }
 
 Expr Code::integer(int64_t value) {
@@ -305,6 +314,11 @@ std::string Code::format(const Node& node) const {
 }
 
 std::string Code::print() const {
+  const auto [fixed, rest] = print_hoisted();
+  return fixed + rest;
+}
+
+std::pair<std::string, std::string> Code::print_hoisted() const {
   constexpr std::array kTypeNames{"float", "int", "bool", "uint", "Cell", "Pointer"};
   std::vector<bool> used(nodes_.size());
   for (const Node& statement : statements_) {
@@ -314,14 +328,16 @@ std::string Code::print() const {
     if (!used[id]) continue;
     for (const int input : nodes_[id].operands) used[input] = true;
   }
-  std::string text;
+  std::string fixed;
+  std::string rest;
   for (size_t id = 0; id < nodes_.size(); ++id) {
     const Node& node = nodes_[id];
     if (!used[id] || node.operands.empty()) continue;
-    text += fmt::format("{} t{} = {};\n", kTypeNames[static_cast<size_t>(node.type)], id, format(node));
+    (node.varies ? rest : fixed) +=
+        fmt::format("{} t{} = {};\n", kTypeNames[static_cast<size_t>(node.type)], id, format(node));
   }
-  for (const Node& statement : statements_) text += format(statement) + ";\n";
-  return text;
+  for (const Node& statement : statements_) rest += format(statement) + ";\n";
+  return {fixed, rest};
 }
 
 Expr operator+(Expr a, IntOperand b) { return a.code->apply(ScalarOp::Add, {a, operand(a, b)}); }

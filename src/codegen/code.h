@@ -43,6 +43,8 @@ class Code {
   Expr boolean(bool value);
   // `text` names something that the surrounding kernel declares.
   Expr variable(std::string text, ExprType type = ExprType::Int, Range range = {});
+  // A variable that changes in the loop that print_hoisted() takes code out of.
+  Expr varying(std::string text, ExprType type, Range range = {});
   Expr apply(ScalarOp op, const std::vector<Expr>& operands);
   // A pure function of the prelude, or any other text with {0}, {1}... for the operands.
   Expr call(std::string pattern, ExprType type, const std::vector<Expr>& operands, Range range = {});
@@ -51,6 +53,8 @@ class Code {
   // Statements are printed in order, after every expression.
   void statement(std::string pattern, const std::vector<Expr>& operands);
   std::string print() const;
+  // The expressions that do not vary, and the rest of the code.
+  std::pair<std::string, std::string> print_hoisted() const;
 
   ExprType type(Expr expr) const { return nodes_[expr.id].type; }
   Range range(Expr expr) const { return nodes_[expr.id].range; }
@@ -67,6 +71,7 @@ class Code {
     ExprType type = ExprType::Int;
     Range range;
     std::optional<Sum> sum;
+    bool varies = false;
   };
 
   Sum sum_of(Expr expr) const;

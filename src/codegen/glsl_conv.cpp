@@ -49,11 +49,10 @@ class GlslConv {
                  {"kExchangeStride", exchange_stride(tiling_)},
                  {"kGroupWeightCells", weight_cells},
                  {"kSharedCells", shared_cells}});
-    const Pieces pieces{{"constants", constants},
-                        {"count_tiles", conv_.count_tiles()},
-                        {"locate_tile", conv_.locate_tile()},
-                        {"segments", segments},
-                        {"finish", finish()}};
+    const auto [channel_terms, site_terms] = finish();
+    const Pieces pieces{
+        {"constants", constants}, {"count_tiles", conv_.count_tiles()}, {"locate_tile", conv_.locate_tile()},
+        {"segments", segments},   {"channel_terms", channel_terms},     {"finish", site_terms}};
     return {.name = "conv_coopmat",
             .source = conv_.frame.source(embedded::conv_comp, pieces),
             .threads = threads,
@@ -139,20 +138,20 @@ class GlslConv {
     return text + "}\n";
   }
 
-  // For site (y, x), in the planes of one matrix.
-  std::string finish() const {
+  // For site (y, x), in the planes of one matrix. The first part is the same for every site.
+  std::pair<std::string, std::string> finish() const {
     Code code;
     Lowering lowering(conv_.frame, code, true);
     const int units = tiling_.outputs.units_per_matrix;
     const Expr matrix = code.variable("matrix", ExprType::Int, {0, tiling_.outputs.planes / units - 1});
-    const Expr y = code.variable("y", ExprType::Int, kNotNegative);
-    const Expr x = code.variable("x", ExprType::Int, kNotNegative);
+    const Expr y = code.varying("y", ExprType::Int, kNotNegative);
+    const Expr x = code.varying("x", ExprType::Int, kNotNegative);
     for (int unit = 0; unit < units; ++unit) {
       for (const OutputCell& cell : conv_.output_cells(matrix * units + unit)) {
         const auto value = [&](int lane) {
           return conv_.output_value(lowering, cell, code.integer(lane), y, x, [&](Pair phase) {
             const int sum = ((phase[0] * tiling_.outputs.phases[1] + phase[1]) * units + unit) * kCellChannels + lane;
-            return code.variable(fmt::format("as_float(sums[{}][{}])", sum / 4, sum % 4), ExprType::Float);
+            return code.varying(fmt::format("as_float(sums[{}][{}])", sum / 4, sum % 4), ExprType::Float);
           });
         };
         std::vector<Expr> values;
@@ -162,7 +161,7 @@ class GlslConv {
         lowering.access.write_cell(cell.store->destination, index, values, exists);
       }
     }
-    return code.print();
+    return code.print_hoisted();
   }
 
   const MatrixConv& conv_;

@@ -5,8 +5,6 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/half.h"
-
 namespace tensorpass {
 namespace {
 
@@ -80,7 +78,6 @@ float apply(ScalarOp op, float a, float b, float c) {
     case Erf: return std::erf(a);
     case Floor: return std::floor(a);
     case Round: return std::nearbyint(a);
-    case RoundToHalf: return from_half(to_half(a));
     case IsNan: return static_cast<float>(std::isnan(a));
     case Less: return static_cast<float>(a < b);
     case LessOrEqual: return static_cast<float>(a <= b);

@@ -32,9 +32,8 @@ enum class ScalarOp : uint8_t {
   Sigmoid,
   Erf,
   Floor,
-  Round,        // to nearest even
-  RoundToHalf,  // to the nearest fp16 value
-  IsNan,        // gives Bool
+  Round,  // to nearest even
+  IsNan,  // gives Bool
   // Any type; give Bool.
   Less,
   LessOrEqual,

@@ -24,7 +24,7 @@ struct Rates {
   double accumulator, copy_issue;               // its instructions
 };
 constexpr Rates kCudaRates{0.14, 0.14, 0.17, 0.22, 0.32, 0.92, 0.26, 0.49, 230, 5100, 250, 130, 11, 1.3};
-constexpr Rates kGlslRates{0.16, 0.56, 0.31, 0.6, 0.43, 1.0, 0.66, 1.1, 710, 75, 77, 680, 14, 1.4};
+constexpr Rates kGlslRates{0.14, 0.67, 0.55, 0.62, 0.09, 1.5, 0.3, 1.1, 250, 530, 47, 1700, 6, 1.1};
 
 double cube(double x) { return x * x * x; }
 

@@ -2,6 +2,7 @@
 #include "plan/plan.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -17,6 +18,8 @@ constexpr int kMostNodes = 160;
 constexpr int64_t kMostReads = 64;
 // Arithmetic up to this is repeated rather than stored, when each element is used a few times.
 constexpr int kRepeatableArithmetic = 8;
+
+constexpr float kLargestHalf = 65504;
 
 // What it takes to compute some values from what is stored so far.
 struct Expression {
@@ -85,6 +88,7 @@ class Planner {
     if (!node.as<op::Elementwise>()) {
       int64_t reads = 0;
       for (const ValueId input : node.inputs) reads += read_count(input);
+      if (!node.inputs.empty()) reads = std::max<int64_t>(reads, 1);
       const auto* pool = node.as<op::Pool>();
       return pool != nullptr ? reads * pool->window[0] * pool->window[1] : reads;
     }
@@ -181,6 +185,9 @@ class Planner {
     const Node& node = graph_[anchor];
     if (!is_convolution(node) || is_fp32(anchor)) return false;
     if (target_.language == Language::Glsl && target_.matrix_shapes.empty()) return false;
+    // Up to 16 weights are summed into one for an upsampled source.
+    const std::vector<float>& weights = graph_[node.inputs[1]].as<op::Constant>()->tensor->floats;
+    if (std::ranges::any_of(weights, [](float weight) { return std::abs(weight) > kLargestHalf / 16; })) return false;
     // Groups run as block-diagonal weights, which is too wasteful for depthwise layers.
     const int groups = node.as<op::Conv>() ? node.as<op::Conv>()->groups : node.as<op::ConvTranspose>()->groups;
     return groups == 1 || channel_count(graph_[node.inputs[0]].shape) / groups >= 4;

@@ -11,7 +11,7 @@ std::string Tiling::describe() const {
   constexpr std::array kCores{"mma", "wgmma", "coopmat"};
   constexpr std::array kSupplies{"resident", "streamed", "staged"};
   const std::string pipeline = core == ConvCore::CooperativeMatrix
-                                   ? fmt::format("n {} prefetch {:d}", matrix.n, prefetch)
+                                   ? fmt::format("prefetch {:d}", prefetch)
                                    : fmt::format("slots {} workgroups {}", slots, workgroups_per_multiprocessor);
   return fmt::format("{} sites {}x{} fold {} phases {}x{} planes {} warps {}x{} stage {} {} {}",
                      kCores[static_cast<size_t>(core)], columns, rows(), row_fold, outputs.phases[1], outputs.phases[0],

@@ -18,6 +18,16 @@ struct Candidate {
   double clocks = 0;
 };
 
+// The deepest shape that is made of whole cells; of those the narrowest, which pads channels least and is no slower.
+std::optional<MatrixShape> choose_matrix(const Target& target) {
+  std::vector<MatrixShape> shapes = target.matrix_shapes;
+  std::erase_if(shapes, [&](const MatrixShape& shape) {
+    return (shape.n != 8 && shape.n != 16) || (shape.k != 8 && shape.k != 16) || target.subgroup_size % shape.m != 0;
+  });
+  if (shapes.empty()) return std::nullopt;
+  return std::ranges::min(shapes, {}, [](const MatrixShape& shape) { return std::array{-shape.k, shape.n, -shape.m}; });
+}
+
 class TilingSearch {
  public:
   TilingSearch(const Target& target, std::span<const int64_t> symbols) : target_(target), symbols_(symbols) {}
@@ -28,13 +38,10 @@ class TilingSearch {
       try_outputs(fold_rows(form, 2), {.row_fold = 2});
       return;
     }
-    for (const MatrixShape& matrix : target_.matrix_shapes) {
-      const auto whole_cells = [](int size) { return size == 8 || size == 16; };
-      if (!whole_cells(matrix.n) || !whole_cells(matrix.k) || target_.subgroup_size % matrix.m != 0) continue;
-      if (matrix.k == 8 && std::ranges::count(target_.matrix_shapes, 16, &MatrixShape::k) > 0) continue;
+    if (const std::optional<MatrixShape> matrix = choose_matrix(target_)) {
       const WarpOutputs outputs{
-          .units_per_matrix = matrix.n / 8, .cells_per_step = matrix.k / 8, .adjacent_cells = true};
-      try_outputs(form, {.core = ConvCore::CooperativeMatrix, .outputs = outputs, .matrix = matrix});
+          .units_per_matrix = matrix->n / 8, .cells_per_step = matrix->k / 8, .adjacent_cells = true};
+      try_outputs(form, {.core = ConvCore::CooperativeMatrix, .outputs = outputs, .matrix = *matrix});
     }
   }
 
@@ -42,7 +49,7 @@ class TilingSearch {
   std::vector<Tiling> best() {
     std::ranges::stable_sort(candidates_, {}, &Candidate::clocks);
     std::vector<Tiling> tilings;
-    std::map<std::array<int, 8>, int> families;
+    std::map<std::array<int, 7>, int> families;
     for (const auto& [tiling, clocks] : candidates_) {
       const WarpOutputs& outputs = tiling.outputs;
       const std::array family{static_cast<int>(tiling.core),
@@ -51,8 +58,7 @@ class TilingSearch {
                               outputs.phases[0],
                               outputs.phases[1],
                               outputs.planes,
-                              tiling.plane_warps,
-                              tiling.matrix.n};
+                              tiling.plane_warps};
       if (++families[family] <= kMostPerFamily) tilings.push_back(tiling);
       if (tilings.size() == kMostTilings) break;
     }
@@ -127,14 +133,13 @@ class TilingSearch {
   }
 
   void try_glsl_tiles(const ConvWork& work, Tiling tiling) {
-    for (const WeightSupply weights : {WeightSupply::Staged, WeightSupply::Streamed}) {
-      for (const bool prefetch : {false, true}) {
-        tiling.weights = weights;
-        tiling.prefetch = prefetch;
-        for (const Pair warps : {Pair{1, 2}, {1, 4}, {1, 8}, {2, 2}, {2, 4}}) {
-          if (!leaves_warps_idle(work, tiling, warps[0]))
-            try_sizes(work, tiling, warps, {tiling.matrix.m, 2 * tiling.matrix.m});
-        }
+    for (const auto& [weights, prefetch] :
+         {std::pair{WeightSupply::Staged, false}, {WeightSupply::Staged, true}, {WeightSupply::Streamed, false}}) {
+      tiling.weights = weights;
+      tiling.prefetch = prefetch;
+      for (const Pair warps : {Pair{1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 2}, {2, 4}}) {
+        if (leaves_warps_idle(work, tiling, warps[0])) continue;
+        try_sizes(work, tiling, warps, {tiling.matrix.m, 2 * tiling.matrix.m});
       }
     }
   }

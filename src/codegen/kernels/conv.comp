@@ -38,6 +38,8 @@ KERNEL(kThreads) {
   const int kTurnRuns = kLanes / kM, kPlaneMatrices = kMatrices / kPhases;
   const int exchange = warp * kLanes * kExchangeStride;
   UNROLL for (int matrix = 0; matrix < kPlaneMatrices; ++matrix) {
+    // Biases and the like: the driver would load them again after each store.
+#include <generated/channel_terms>
     UNROLL for (int first = 0; first < kWarpRows * kRuns; first += kTurnRuns) {
       UNROLL for (int phase = 0; phase < kPhases; ++phase) UNROLL for (int i = 0; i < kTurnRuns; ++i) {
         coopMatStore(acc[phase * kPlaneMatrices + matrix][first + i], staged,

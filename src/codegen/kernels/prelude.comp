@@ -79,12 +79,6 @@ float divide(float a, float b) {
   return is_nan(better) ? rough : better;
 }
 
-// packHalf2x16 may round either way.
-float round_to_half(float x) {
-  const float spacing = as_float(max(as_word(x) & 0x7f800000u, 0x38800000u) - (10u << 23));
-  return abs(x) < 65520.0 ? roundEven(x / spacing) * spacing : x * as_float(0x7f800000u);
-}
-
 float power(float base, float exponent) {
   if (exponent == 0.0) return 1.0;
   if (exponent == 2.0) return base * base;

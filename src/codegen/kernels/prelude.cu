@@ -73,7 +73,6 @@ DEVICE float exponential(float x) { return expf(x); }
 DEVICE float logarithm(float x) { return logf(x); }
 DEVICE float sigmoid(float x) { return __fdividef(1.0f, 1.0f + __expf(-x)); }
 DEVICE float divide(float a, float b) { return a / b; }
-DEVICE float round_to_half(float x) { return low_half(pack_halves(x, 0.0f)); }
 DEVICE float power(float base, float exponent) { return exponent == 2.0f ? base * base : powf(base, exponent); }
 DEVICE float sine(float x) { return sinf(x); }
 DEVICE float cosine(float x) { return cosf(x); }
