@@ -17,7 +17,6 @@ tp_test(files tp_files)
 target_compile_definitions(files_test PRIVATE TENSORPASS_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/files/samples")
 
 tp_test(model tp_model)
-add_subdirectory(model)
 
 find_package(nlohmann_json CONFIG REQUIRED)
 tp_test(render tp_render nlohmann_json::nlohmann_json)
@@ -31,6 +30,7 @@ function(tp_pytest folder environment)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT ${environment})
 endfunction()
 
+add_subdirectory(model)
 tp_pytest(cli TENSORPASS_PROGRAM=$<TARGET_FILE:tensorpass_cli>)
 tp_pytest(project TENSORPASS_LIBRARY=$<TARGET_FILE:tensorpass>)
 

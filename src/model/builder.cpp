@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t kMaxRank = 12;
 constexpr size_t kMaxNodes = 500'000;
+constexpr size_t kMaxRequirements = 1000;
 constexpr int64_t kMaxElements = int64_t{1} << 40;
 // Folding may grow its inputs up to this size; a larger table is cheaper to compute where it is used.
 constexpr int64_t kMaxGrownElements = int64_t{1} << 18;
@@ -260,7 +261,11 @@ void GraphBuilder::require(Requirement requirement) {
   const auto is_same = [&](const Requirement& known) {
     return !known.at_least && (known.left - known.right == difference || known.right - known.left == difference);
   };
-  if (std::ranges::none_of(graph_.requirements, is_same)) graph_.requirements.push_back(std::move(requirement));
+  if (std::ranges::any_of(graph_.requirements, is_same)) return;
+  if (graph_.requirements.size() >= kMaxRequirements) {
+    fail(ErrorCode::Unsupported, "the graph puts more than {} conditions on its input's size", kMaxRequirements);
+  }
+  graph_.requirements.push_back(std::move(requirement));
 }
 
 void GraphBuilder::require_equal(const Dim& left, const Dim& right, const std::string& what) {

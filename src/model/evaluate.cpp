@@ -154,7 +154,7 @@ class Evaluator {
     keep(pick(source(), sum_offsets(make_tables(shape(), share)), outside));
   }
 
-  static void run(const op::Input& /*op*/) { fail(ErrorCode::Internal, "an input cannot be evaluated"); }
+  void run(const op::Input& /*op*/) { fail(ErrorCode::Internal, "an input cannot be evaluated"); }
   void run(const op::Constant& op) { keep(*op.tensor); }
   void run(const op::Extent& op) { result_.ints = {op.value.evaluate(symbols_)}; }
   void run(const op::Reshape& /*op*/) { keep(source()); }

@@ -1,7 +1,18 @@
 """Third-party models on every target, against ONNX Runtime in fp32."""
 
 import pytest
-from harness import CPU, CUDA, CUDA_INTEROP, GPU_TARGETS, REWRITTEN, VULKAN, agreement, assert_agree, oracle
+from harness import (
+    CPU,
+    CUDA,
+    CUDA_INTEROP,
+    GPU_TARGETS,
+    REWRITTEN,
+    VULKAN,
+    VULKAN_PLAIN,
+    agreement,
+    assert_agree,
+    oracle,
+)
 from shared_models import MODELS, reference_model
 
 # In fp32 there are no matrix instructions to switch off.
@@ -12,6 +23,8 @@ PRECISIONS += [(target, "fp32") for target in (REWRITTEN, CPU, VULKAN, CUDA, CUD
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize(("target", "precision"), PRECISIONS)
 def test_agrees_with_onnxruntime(driver, data, target, precision, name, on_hardware, record_property, pytestconfig):
+    if target == VULKAN_PLAIN and not on_hardware:
+        pytest.skip("on a software device, the fp32 runs stand for the plain core")
     model, path = MODELS[name], data / "models" / f"{name}.onnx"
     frames = [
         model.make_inputs(data, *size) for size in ([model.sizes[0], model.large] if on_hardware else model.sizes)

@@ -91,7 +91,7 @@ std::optional<Shape> adapt_group(const Group& group, const Planes& planes, const
   const Dim total = element_count(group.actual);
   const auto is_wide = [](const Dim& extent) { return extent != 1; };
   const auto wide_axes = std::ranges::count_if(output, is_wide);
-  if (const Shape planar = with_planes(output, planes); wide_axes > 1 && element_count(planar) == total) return planar;
+  if (Shape planar = with_planes(output, planes); wide_axes > 1 && element_count(planar) == total) return planar;
   auto varying = wide_axes == 0 ? output.begin() : std::ranges::find_if(output, is_wide);
   if (wide_axes > 1 && group.open) {
     varying = output.begin() + static_cast<ptrdiff_t>(*group.open);

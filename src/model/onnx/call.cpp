@@ -36,9 +36,9 @@ std::string Call::text(std::string_view name, std::string_view otherwise) const 
   return given != nullptr && !given->text.empty() ? given->text : std::string(otherwise);
 }
 
-Integers Call::integers(std::string_view name, Integers otherwise) const {
+Integers Call::integers(std::string_view name, const Integers& otherwise) const {
   const Attribute* given = attribute(name);
-  return given != nullptr && !given->integers.empty() ? given->integers : std::move(otherwise);
+  return given != nullptr && !given->integers.empty() ? given->integers : otherwise;
 }
 
 size_t Call::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {

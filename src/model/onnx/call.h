@@ -40,7 +40,7 @@ class Call {
   bool flag(std::string_view name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
   float real(std::string_view name, float otherwise) const;
   std::string text(std::string_view name, std::string_view otherwise) const;
-  Integers integers(std::string_view name, Integers otherwise = {}) const;
+  Integers integers(std::string_view name, const Integers& otherwise = {}) const;
   // The attribute's index in `choices`; 0 if it is absent.
   size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
 
