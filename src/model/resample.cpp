@@ -64,7 +64,7 @@ Value is_within(Value index, const Operand& last) {
 // The output's extent over the input's, in its lowest terms if it is constant.
 std::optional<Ratio> exact_scale(const ResizeAxis& axis, const Dim& extent) {
   if (axis.scale) {
-    const auto ratio = to_ratio(*axis.scale);
+    auto ratio = to_ratio(*axis.scale);
     if (!ratio || !known_at_least(kMaxScaleTerm, max(ratio->numerator, ratio->denominator))) return std::nullopt;
     return ratio;
   }

@@ -171,13 +171,13 @@ def exported_at(build, height, width):
 
 @pytest.mark.parametrize("exported", [(20, 20), (24, 32)])
 @pytest.mark.parametrize("build", [baked_shuffles, baked_tokens, baked_windows, baked_resizes, baked_crops])
-@pytest.mark.parametrize("target", [REWRITTEN, CPU])
+@pytest.mark.parametrize("target", [INTERPRETER, REWRITTEN, CPU])
 def test_fixed_size_network_runs_as_if_exported_at_the_new_size(driver, target, build, exported):
     model = exported_at(build, *exported)[1]
     for size in [(8, 12), (32, 24), (exported[0], 40), exported]:
         net, reference = exported_at(build, *size)
         inputs = net.random_inputs(*size)
-        driver.load(target, model, [[1, 4, *size] if target == CPU else [1, 4, -1, -2]])
+        driver.load(target, model, [[1, 4, -1, -2] if target == REWRITTEN else [1, 4, *size]])
         assert_agree(driver.run(inputs), oracle(reference)(inputs), fp16=False, context=f"at {size}")
 
 

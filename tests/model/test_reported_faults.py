@@ -51,7 +51,7 @@ def test_reflect_padding(driver, target, row, after, padded):
     try:
         result = run(driver, target, net, y, [[[row]]])
     except DriverError:
-        assert target == CPU and len(row) == 2  # ONNX Runtime refuses to reflect more than once
+        assert target == CPU and len(row) == 2  # ONNX Runtime cannot reflect more than once
     else:
         assert result.ravel().tolist() == padded
 

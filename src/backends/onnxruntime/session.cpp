@@ -3,6 +3,7 @@
 
 #include <onnxruntime_c_api.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "base/dynamic_library.h"
@@ -85,6 +86,38 @@ Tensor read_value(const Checker& check, const TensorSignature& output, OrtValue*
   return onnx::decode_tensor(type, shape, {static_cast<const char*>(data), bytes});
 }
 
+bool has_reflecting_pad(const Model& model) {
+  const auto reflects = [](const onnx::NodeProto& node) {
+    return node.op_type == "Pad" && std::ranges::count(node.attributes, "reflect", &onnx::Attribute::text) != 0;
+  };
+  const auto in_function = [&](const onnx::FunctionProto& each) { return std::ranges::any_of(each.nodes, reflects); };
+  return std::ranges::any_of(model.proto->graph.nodes, reflects) ||
+         std::ranges::any_of(model.proto->functions, in_function);
+}
+
+// Asked to reflect more than once, ONNX Runtime reads outside the tensor and reports nothing.
+void check_reflections(const Model& model, const Shapes& shapes) {
+  Graph graph;
+  try {
+    graph = import_network(model, shapes);
+  } catch (const UnsupportedModel&) {
+    return;  // its extents cannot be known here
+  }
+  for (const Node& node : graph.nodes) {
+    const auto* pad = node.as<op::Pad>();
+    if (pad == nullptr || pad->mode != PadMode::Reflect) continue;
+    for (size_t axis = 0; axis < node.shape.size(); ++axis) {
+      const Dim& extent = graph[node.inputs[0]].shape[axis];
+      const Dim amount = max(pad->before[axis], node.shape[axis] - extent - pad->before[axis]);
+      if (!known_at_least(amount, extent)) continue;
+      fail(ErrorCode::InvalidInput,
+           "{}: node '{}' reflects {} elements of an axis of {}, which ONNX Runtime gets wrong\n"
+           "  use a larger input, or another back end",
+           model.name, node.name, amount.to_string(), extent.to_string());
+    }
+  }
+}
+
 std::vector<const char*> names_of(const std::vector<TensorSignature>& tensors) {
   std::vector<const char*> names;
   names.reserve(tensors.size());
@@ -126,10 +159,9 @@ struct OnnxSession::State {
   std::shared_ptr<const Model> model;
   std::shared_ptr<OrtSession> as_declared;
 
-  // For the latest shapes that the model does not declare.
   std::mutex mutex;
-  Shapes resized_shapes;
-  std::shared_ptr<OrtSession> resized;
+  Shapes latest_shapes;
+  std::shared_ptr<OrtSession> latest;
 
   const OrtApi& api() const { return *runtime->state_->api; }
 
@@ -150,22 +182,27 @@ struct OnnxSession::State {
     return {session, api().ReleaseSession};
   }
 
-  std::shared_ptr<OrtSession> session_for(const Shapes& shapes) {
-    if (onnx::declares_shapes(*model, shapes)) return as_declared;
-    const std::scoped_lock lock(mutex);
-    if (shapes == resized_shapes) return resized;
+  std::shared_ptr<OrtSession> open_resized(const Shapes& shapes) const {
     try {
-      resized = open(onnx::bytes_for_shapes(*model, shapes));
+      return open(onnx::bytes_for_shapes(*model, shapes));
     } catch (const UnsupportedModel&) {
       std::string declared;
-      for (const TensorSignature& input : model->inputs)
+      for (const TensorSignature& input : model->inputs) {
         declared += fmt::format("\n  input '{}' is {}", input.name, to_string(input));
+      }
       fail(ErrorCode::InvalidInput,
            "{}: it has operators that only ONNX Runtime knows, and so runs only at the size that it declares{}",
            model->name, declared);
     }
-    resized_shapes = shapes;
-    return resized;
+  }
+
+  std::shared_ptr<OrtSession> session_for(const Shapes& shapes) {
+    const std::scoped_lock lock(mutex);
+    if (latest && shapes == latest_shapes) return latest;
+    if (has_reflecting_pad(*model)) check_reflections(*model, shapes);
+    latest = onnx::declares_shapes(*model, shapes) ? as_declared : open_resized(shapes);
+    latest_shapes = shapes;
+    return latest;
   }
 };
 

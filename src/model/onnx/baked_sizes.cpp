@@ -179,9 +179,22 @@ void keep_extents_named(const NodeProto& node, const Call& call, const Record& r
 
 }  // namespace
 
+void BakedSizes::begin_replacing(std::span<const Dim> symbols) {
+  phase_ = Phase::Replacing;
+  for (Override& change : overrides_) {
+    for (Dim& value : change.values) value = substitute(value, symbols);
+  }
+}
+
 void BakedSizes::before(const NodeProto& node, Call& call) {
+  if (phase_ == Phase::Adapting) adapt(node, call);
+  const auto change = std::ranges::find(overrides_, &node, &Override::node);
+  if (change != overrides_.end()) call.replace_input(change->input, extents_value(call.builder(), change->values));
+}
+
+void BakedSizes::adapt(const NodeProto& node, const Call& call) {
   const auto found = records_.find(&node);
-  if (!adapting_ || found == records_.end() || !call.has_input(0)) return;
+  if (found == records_.end() || !call.has_input(0)) return;
   const Record& record = found->second;
   const auto sizes = sizes_of(node, call);
   // Sizes that the graph computes have followed the input by themselves.
@@ -199,28 +212,25 @@ void BakedSizes::before(const NodeProto& node, Call& call) {
   }
   const auto input = size_input(node);
   if (!sizes || !adapted || !input || adapted == sizes) return;
-  call.replace_input(*input, extents_value(call.builder(), *adapted));
   overrides_.push_back({&node, *input, *adapted});
 }
 
 void BakedSizes::after(const NodeProto& node, const Call& call) {
   if (!call.has_input(0) || call.output_count() == 0 || !call.outputs()[0].value) return;
   const Shape& output = call.outputs()[0].value.shape();
-  if (!adapting_) {
+  if (phase_ == Phase::Learning) {
     records_[&node] = {call.input().shape(), output, sizes_of(node, call)};
-  } else if (const auto found = records_.find(&node); found != records_.end()) {
+  } else if (const auto found = records_.find(&node); phase_ == Phase::Adapting && found != records_.end()) {
     note_shapes(found->second.output, output);
   }
 }
 
 void BakedSizes::note_shapes(const Shape& exported, const Shape& actual) {
   if (exported.size() != actual.size()) return;
-  // Either of the two may have kept its extent, so the pair is told by where images have their planes.
   for (size_t i = 1; i < exported.size(); ++i) {
     const Plane plane{{exported[i - 1], exported[i]}, {actual[i - 1], actual[i]}};
-    if (plane.exported == plane.actual || plane.exported[0] == 1 || plane.exported[1] == 1) continue;
-    const bool both_changed = plane.exported[0] != plane.actual[0] && plane.exported[1] != plane.actual[1];
-    if (!both_changed && (exported.size() != 4 || i != 3)) continue;
+    if (plane.exported[0] == plane.actual[0] || plane.exported[1] == plane.actual[1]) continue;
+    if (plane.exported[0] == 1 || plane.exported[1] == 1) continue;
     if (std::ranges::find(planes_, plane.exported, &Plane::exported) == planes_.end()) planes_.push_back(plane);
   }
 }

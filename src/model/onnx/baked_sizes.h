@@ -15,12 +15,14 @@ struct Override {
   std::vector<Dim> values;
 };
 
-// The network is lowered twice. The first time, at the size that it declares, this learns what each constant meant;
-// the second time it replaces the constants that stood for extents. What could mean several things is not guessed:
-// the node then requires the exported size.
+// Watches the network being lowered three times. At the size that it declares, this learns what each constant meant.
+// At an open size, it works out what replaces the constants that stood for extents; what could mean several things is
+// not guessed, and the node then requires the exported size. At the size that is wanted, it only replaces them.
 class BakedSizes {
  public:
-  void begin_adapting() { adapting_ = true; }
+  void begin_adapting() { phase_ = Phase::Adapting; }
+  // `symbols` are the open size's, in terms of the wanted one's.
+  void begin_replacing(std::span<const Dim> symbols);
   // Round the lowering of each node of the main graph.
   void before(const NodeProto& node, Call& call);
   void after(const NodeProto& node, const Call& call);
@@ -41,7 +43,11 @@ class BakedSizes {
   };
 
  private:
-  bool adapting_ = false;
+  enum class Phase : uint8_t { Learning, Adapting, Replacing };
+
+  void adapt(const NodeProto& node, const Call& call);
+
+  Phase phase_ = Phase::Learning;
   std::map<const NodeProto*, Record> records_;
   std::vector<Plane> planes_;
   std::vector<Override> overrides_;

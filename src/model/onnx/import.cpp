@@ -47,25 +47,74 @@ Shape exported_shape(const Model& model, const TensorSignature& declared, Value 
   return shape;
 }
 
-void learn_exported_sizes(const GraphBuilder& builder, const Model& model, std::span<const Value> inputs,
-                          const std::vector<Shape>& exported, onnx::BakedSizes& sizes) {
+// Lowers the network into a builder of its own, and returns the requirements.
+std::vector<Requirement> rehearse(const Model& model, const std::vector<std::string>& symbols,
+                                  const std::vector<Shape>& shapes, onnx::BakedSizes& sizes) {
   GraphBuilder scratch;
-  for (const std::string& name : builder.symbols()) scratch.symbol(name);
+  for (const std::string& name : symbols) scratch.symbol(name);
   std::vector<Value> values;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    values.push_back(scratch.input(model.inputs[i].name, PortKind::Buffer, exported[i], inputs[i].type()));
-    sizes.note_shapes(exported[i], inputs[i].shape());
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    values.push_back(scratch.input(model.inputs[i].name, PortKind::Buffer, shapes[i], held_as(model.inputs[i])));
   }
   onnx::lower_graph(scratch, model, values, &sizes);
+  return scratch.requirements();
+}
+
+// Constants that happen to be equal hide which extent is which, so sizes are adapted with symbols in their place.
+struct OpenedSize {
+  std::vector<std::string> symbols;
+  std::vector<Dim> values;  // of the symbols
+
+  explicit OpenedSize(const GraphBuilder& builder) : symbols(builder.symbols()) {
+    for (int i = 0; i < std::ssize(symbols); ++i) values.push_back(Dim::symbol(i));
+  }
+
+  // An image's height and width are opened together.
+  Shape open(Shape shape, const Shape& exported) {
+    std::vector<bool> opens;
+    for (size_t axis = 0; axis < shape.size(); ++axis) opens.push_back(shape[axis] != exported[axis]);
+    if (shape.size() == 4) {
+      const size_t other = known_at_least(exported[1], exported[3] + 1) ? 1 : 3;
+      opens[2] = opens[other] = opens[2] || opens[other];
+    }
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (!opens[axis] || !shape[axis].constant() || shape[axis] == 0) continue;
+      const std::string name = fmt::format("{} on axis {}", shape[axis].to_string(), axis);
+      const auto index = std::ranges::find(symbols, name) - symbols.begin();
+      if (index == std::ssize(symbols)) {
+        symbols.push_back(name);
+        values.push_back(shape[axis]);
+      }
+      shape[axis] = Dim::symbol(static_cast<int>(index));
+    }
+    return shape;
+  }
+};
+
+std::vector<Value> lower_adapted(GraphBuilder& builder, const Model& model, std::span<const Value> inputs,
+                                 const std::vector<Shape>& exported, onnx::BakedSizes& sizes) {
+  OpenedSize opened(builder);
+  std::vector<Shape> shapes;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    shapes.push_back(opened.open(inputs[i].shape(), exported[i]));
+    sizes.note_shapes(exported[i], shapes[i]);
+  }
   sizes.begin_adapting();
+  for (Requirement requirement : rehearse(model, opened.symbols, shapes, sizes)) {
+    requirement.left = substitute(requirement.left, opened.values);
+    requirement.right = substitute(requirement.right, opened.values);
+    builder.require(std::move(requirement));
+  }
+  sizes.begin_replacing(opened.values);
+  return onnx::lower_graph(builder, model, inputs, &sizes);
 }
 
 // A node that needs constant extents still runs at the exported ones.
 std::vector<Value> lower_resized(GraphBuilder& builder, const Model& model, std::span<const Value> inputs,
                                  const std::vector<Shape>& exported, onnx::BakedSizes& sizes) {
-  learn_exported_sizes(builder, model, inputs, exported, sizes);
+  rehearse(model, builder.symbols(), exported, sizes);
   try {
-    return onnx::lower_graph(builder, model, inputs, &sizes);
+    return lower_adapted(builder, model, inputs, exported, sizes);
   } catch (const UnsupportedModel& error) {
     builder.set_name(error.nodes().front().name);
   }
