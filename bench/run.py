@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import onnx
@@ -25,15 +26,17 @@ from numpy.typing import NDArray
 from table import PEER_TITLES, Json, format_report
 from tqdm import tqdm
 
-BACKEND_FLAGS = {
-    "cuda": ["--backend", "cuda"],
-    "cuda-no-wgmma": ["--backend", "cuda", "--no-wgmma"],
-    "cuda-interop": ["--backend", "cuda-interop"],
-    "vulkan": ["--backend", "vulkan"],
+# Each column's back end, and its other flags.
+OUR_COLUMNS: dict[str, tuple[str, tuple[str, ...]]] = {
+    "cuda": ("cuda", ()),
+    "cuda-no-wgmma": ("cuda", ("--no-wgmma",)),
+    "cuda-interop": ("cuda-interop", ()),
+    "vulkan": ("vulkan", ()),
 }
 LEAST_PSNR_DB = 60
 
 Array = NDArray[np.float32]
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -53,7 +56,8 @@ def run_program(options: argparse.Namespace, *arguments: str | Path) -> Json:
         )
     except subprocess.TimeoutExpired:
         return {"error": f"no result in {options.timeout} s"}
-    if done.returncode != 0:
+    # When only some of its back ends fail, bench still prints the results of the rest.
+    if done.returncode < 0 or not done.stdout:
         return {"error": done.stderr.strip() or f"exit status {done.returncode}"}
     report: Json = json.loads(done.stdout)
     return report
@@ -77,15 +81,19 @@ def prepare(network: Network, options: argparse.Namespace, folder: Path) -> Case
     return Case(network, model, pass_path, shapes, result | {"flops": inspection["plan"]["flops"], "columns": {}})
 
 
-def in_parallel(jobs: Sequence[Callable[[], object]], title: str, workers: int) -> None:
+def in_parallel(jobs: Sequence[Callable[[], Result]], title: str, workers: int) -> list[Result]:
     with ThreadPoolExecutor(workers) as pool:
-        for _ in tqdm(pool.map(lambda job: job(), jobs), title, len(jobs)):
-            pass
+        return list(tqdm(pool.map(lambda job: job(), jobs), title, len(jobs)))
 
 
-def bench_backend(case: Case, column: str, options: argparse.Namespace, *flags: str) -> Json:
+def flags_for(columns: Sequence[str]) -> list[str]:
+    """The columns must differ only in their back ends."""
+    return [*(f"--backend={OUR_COLUMNS[column][0]}" for column in columns), *OUR_COLUMNS[columns[0]][1]]
+
+
+def bench_columns(case: Case, columns: Sequence[str], options: argparse.Namespace, *flags: str) -> Json:
     size = f"{case.network.width}x{case.network.height}"
-    return run_program(options, "bench", case.pass_path, "--size", size, *BACKEND_FLAGS[column], *flags)
+    return run_program(options, "bench", case.pass_path, "--size", size, *flags_for(columns), *flags)
 
 
 def fill_caches(cases: Sequence[Case], options: argparse.Namespace) -> None:
@@ -102,15 +110,18 @@ def fill_caches(cases: Sequence[Case], options: argparse.Namespace) -> None:
             jobs.append(partial(subprocess.run, command, env=environment, capture_output=True))
     # The two CUDA back ends share their kernels.
     columns = [column for column in options.backends if column != "cuda-interop" or "cuda" not in options.backends]
-    jobs += [partial(bench_backend, case, column, options, "--frames", "1") for column in columns for case in cases]
+    jobs += [partial(bench_columns, case, [column], options, "--frames", "1") for column in columns for case in cases]
     in_parallel(jobs, "compiling", options.jobs)
 
 
 def time_case(case: Case, options: argparse.Namespace, setting: Json) -> None:
     flags = ["--frames", str(options.frames)] + ["--tune"] * options.tune + ["--layers"] * options.layers
-    for column in options.backends:
-        report = bench_backend(case, column, options, *flags)
-        case.result["columns"][column] = report["results"][0] if "results" in report else report
+    # Starting a process takes longer than timing a column, so columns share one where they can.
+    for shared in dict.fromkeys(OUR_COLUMNS[column][1] for column in options.backends):
+        columns = [column for column in options.backends if OUR_COLUMNS[column][1] == shared]
+        report = bench_columns(case, columns, options, *flags)
+        for index, column in enumerate(columns):
+            case.result["columns"][column] = report["results"][index] if "results" in report else dict(report)
         if "device" in report:
             setting["device"] = report["device"]
     if options.peers:
@@ -150,7 +161,7 @@ def check_case(case: Case, options: argparse.Namespace, folder: Path) -> list[Ca
     inputs = [random_picture(shape, random) * np.float32(case.network.peak) for shape in case.shapes.values()]
     reference = peers.run_in_fp32(case.model, inputs)
     peers.release_memory()
-    arguments = ["--tune"] * options.tune
+    arguments: list[str] = []
     for index, (name, tensor) in enumerate(zip(case.shapes, inputs, strict=True)):
         path = folder / f"{case.network.name}-{index}.npy"
         np.save(path, tensor)
@@ -158,7 +169,7 @@ def check_case(case: Case, options: argparse.Namespace, folder: Path) -> list[Ca
 
     def check(column: str) -> None:
         path = folder / f"{case.network.name}-{column}.npy"
-        report = run_program(options, "run", case.model, *arguments, "-o", path, *BACKEND_FLAGS[column])
+        report = run_program(options, "run", case.model, *arguments, "-o", path, *flags_for([column]))
         outcome = {"check_error": report["error"]} if "error" in report else agreement(np.load(path), reference)
         case.result["columns"][column].update(outcome)
         path.unlink(missing_ok=True)
@@ -194,7 +205,7 @@ def size(text: str) -> tuple[int, int]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     names = [network.name for network in NETWORKS]
-    columns = [*BACKEND_FLAGS, *PEER_TITLES]
+    columns = [*OUR_COLUMNS, *PEER_TITLES]
     add = parser.add_argument
     add("--networks", nargs="+", choices=names, metavar="NAME", help=f"of {', '.join(names)} (default: all)")
     add("--columns", nargs="+", choices=columns, metavar="NAME", help=f"of {', '.join(columns)} (default: all)")
@@ -217,8 +228,8 @@ def parse_options() -> argparse.Namespace:
     if not has_torch:
         print("warning: this Python has no PyTorch, so its columns and the fp32 check are left out", file=sys.stderr)
     options.check &= has_torch
-    options.columns = options.columns or (columns if has_torch else list(BACKEND_FLAGS))
-    options.backends = [column for column in options.columns if column in BACKEND_FLAGS]
+    options.columns = options.columns or (columns if has_torch else list(OUR_COLUMNS))
+    options.backends = [column for column in options.columns if column in OUR_COLUMNS]
     options.peers = [column for column in options.columns if column in PEER_TITLES]
 
     chosen = [network for network in NETWORKS if network.name in (options.networks or names)]
@@ -239,7 +250,8 @@ def main() -> int:
     options = parse_options()
     setting: Json = {"frames": options.frames, "tuned": options.tune}
     with tempfile.TemporaryDirectory() as scratch:
-        cases = [prepare(network, options, Path(scratch)) for network in options.networks]
+        jobs = [partial(prepare, network, options, Path(scratch)) for network in options.networks]
+        cases = in_parallel(jobs, "exporting", options.jobs)
         report = {
             "version": 1,
             "setting": setting,
@@ -253,9 +265,8 @@ def main() -> int:
             time_case(case, options, setting)
             save(report, options.output)
         if options.check and options.backends:
-            jobs = [job for case in cases for job in check_case(case, options, Path(scratch))]
-            # Tuning times kernels, so it cannot share the GPU.
-            in_parallel(jobs, "checking", 1 if options.tune else options.jobs)
+            checks = [job for case in cases for job in check_case(case, options, Path(scratch))]
+            in_parallel(checks, "checking", options.jobs)
             save(report, options.output)
     print(format_report(report), end="")
     for fault in faults(report):
