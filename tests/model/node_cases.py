@@ -1,6 +1,7 @@
 """The onnx package's own tests of single operators."""
 
 import functools
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,8 @@ import onnx
 from harness import DriverError, oracle
 from onnx import numpy_helper
 
-FOLDER = Path(onnx.__file__).parent / "backend/test/data/node"
+# Some builds of the onnx package leave the tests' data out.
+FOLDER = Path(os.environ.get("TENSORPASS_NODE_TESTS", Path(onnx.__file__).parent / "backend/test/data/node"))
 
 # The tests feed every input at run time. These give shapes, axes or filters, which exporters write as constants.
 CONSTANT_INPUTS = {
@@ -49,6 +51,7 @@ def all_cases():
         graph = onnx.load(folder / "model.onnx").graph
         if len(graph.node) == 1 and all(v.type.HasField("tensor_type") for v in [*graph.input, *graph.output]):
             cases.append(NodeCase(folder.name.removeprefix("test_"), graph.node[0].op_type))
+    assert cases, f"{FOLDER} holds no node tests; point TENSORPASS_NODE_TESTS at a folder that does"
     return cases
 
 

@@ -142,7 +142,9 @@ def baked_shuffles(net, x, h, w):
 
 
 def baked_tokens(net, x, h, w):
-    tokens = net.linear(net.Transpose(net.Reshape(x, [1, 4, h * w]), perm=[0, 2, 1]), 4, 6)
+    rows = net.Reshape(x, [1, 4, h * w])
+    rows = rows / net.Expand(net.ReduceL2(rows, [2]), [1, 4, h * w])
+    tokens = net.linear(net.Transpose(rows, perm=[0, 2, 1]), 4, 6)
     return net.conv(net.Reshape(net.Transpose(tokens, perm=[0, 2, 1]), [1, 6, h, w], channels=6), 3)
 
 

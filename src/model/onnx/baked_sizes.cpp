@@ -42,6 +42,16 @@ Shape with_planes(Shape shape, const Planes& planes) {
   return shape;
 }
 
+// A plane may also appear flattened, as a number of tokens.
+Shape adapt_expansion(const Shape& sizes, const Planes& planes) {
+  Shape shape = with_planes(sizes, planes);
+  if (shape != sizes || shape.empty()) return shape;
+  const auto area = [](const BakedSizes::Plane& plane) { return plane.exported[0] * plane.exported[1]; };
+  const auto known = std::ranges::find(planes, shape.back(), area);
+  if (known != planes.end()) shape.back() = known->actual[0] * known->actual[1];
+  return shape;
+}
+
 // Orders extents, open ones too.
 class Typical {
  public:
@@ -208,7 +218,7 @@ void BakedSizes::adapt(const NodeProto& node, const Call& call) {
   } else if (node.op_type == "Reshape") {
     if (record.input != call.input().shape()) adapted = adapt_reshape(call, record, *sizes, planes_);
   } else {
-    adapted = node.op_type == "Resize" ? adapt_resize(call, record, planes_) : with_planes(*sizes, planes_);
+    adapted = node.op_type == "Resize" ? adapt_resize(call, record, planes_) : adapt_expansion(*sizes, planes_);
   }
   const auto input = size_input(node);
   if (!sizes || !adapted || !input || adapted == sizes) return;

@@ -69,6 +69,13 @@ bool has_wide_range(const Node& node) {
          (is_elementwise(node, Multiply) && node.inputs[0] == node.inputs[1]);
 }
 
+// Rounding a colour matrix tints every pixel alike, which no later layer averages out; and it is cheap in fp32.
+bool is_colour_matrix(const Graph& graph, const Node& node) {
+  if (!is_any<op::Conv>(node)) return false;
+  const Shape& filter = graph[node.inputs[1]].shape;
+  return filter[2] * filter[3] == 1 && known_at_least(4, max(filter[0], filter[1]));
+}
+
 }  // namespace
 
 void mark_fp32(Graph& graph) {
@@ -81,7 +88,7 @@ void mark_fp32(Graph& graph) {
     // Only between two quantisers is a convolution worth its cost in fp32: there, each moved step moves others.
     const bool needs =
         is_convolution(node) ? rounded[i] && any_flagged(node, quantized) : statistics[i] || rounded[i] || quantized[i];
-    node.fp32 = node.fp32 || needs;
+    node.fp32 = node.fp32 || needs || is_colour_matrix(graph, node);
     // A softmax over many elements gives weights below fp16's normal range.
     if (is_elementwise(node, Divide) && is_sum(graph[node.inputs[1]])) {
       node.fp32 = node.fp32 || is_elementwise(graph[node.inputs[0]], Exp);
