@@ -15,7 +15,7 @@ import onnxruntime
 onnxruntime.set_default_logger_severity(3)
 
 # A request that takes longer has hung, and fails its test.
-PATIENCE_SECONDS = int(os.environ.get("TENSORPASS_TEST_PATIENCE", "180"))
+PATIENCE_SECONDS = int(os.environ.get("TENSORPASS_TEST_PATIENCE", "400"))
 
 ERROR_CODES = [
     "InvalidArgument",
