@@ -13,6 +13,7 @@ namespace tensorpass {
 namespace {
 
 constexpr int64_t kLargestMultiple = 256;
+constexpr int64_t kMostAdvisedChannels = 4096;
 
 using Shapes = std::vector<Extents>;
 // The shapes of Bindings::outputs where the network is given this height and width, if it takes them.
@@ -206,7 +207,7 @@ std::string padding_advice(const Model& model, const Bindings& bindings) {
     InputBinding& input = as_images.inputs[index];
     const Layout layout = guess_layout(declared_extents(model.inputs[index]));
     if (input.kind != PortKind::Buffer || !can_hold_image(input.shape, layout)) continue;
-    if (std::ranges::min(input.shape) < 1) continue;
+    if (std::ranges::min(input.shape) < 1 || image_channels(input.shape, layout) > kMostAdvisedChannels) continue;
     if (!given) given = image_extent(input.shape, layout);
     const Encoding encoding{.channels = std::string(static_cast<size_t>(image_channels(input.shape, layout)), 'r')};
     input = {input.tensor, PortKind::Image, layout, {{input.tensor, encoding}}};
