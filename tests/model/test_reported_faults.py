@@ -81,3 +81,11 @@ def test_unselected_value_does_not_leak(driver, target):
     x = net.image(1)
     y = net.Where(net.Greater(x, 0.0), net.Sqrt(x) / x, 0.0)
     np.testing.assert_allclose(run(driver, target, net, y, [[[[-1, 0, 4]]]]).ravel(), [0, 0, 0.5], atol=1e-6)
+
+
+def test_results_may_pass_the_range_of_fp16(driver, target):
+    net = Net()
+    x = net.conv(net.image(3), 8, 1)
+    model = net.model([net.Sigmoid(x) * 2e5, net.Exp(x * 0.5 + 12.0), net.Tanh(x) / 1e-5 + 1.0])
+    inputs = net.random_inputs(5, 9)
+    assert_agree(driver.load_and_run(target, model, inputs), oracle(model)(inputs), target.is_gpu)

@@ -172,7 +172,7 @@ class LayoutRewrite {
   // The batch, height and width of an image whose pixels are x's rows.
   std::optional<Shape> rows_as_pixels(Value x) const {
     constexpr int64_t kFewRows = 16;
-    const Shape rows(x.shape().begin(), x.shape().end() - 1);
+    Shape rows(x.shape().begin(), x.shape().end() - 1);
     const Dim count = element_count(rows);
     if (known_at_least(kFewRows, count)) return std::nullopt;
     if (rows.size() == 3 && rows[1] != 1) return rows;

@@ -2,6 +2,7 @@
 #include "model/rewrites/precision.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "model/node_kinds.h"
 
@@ -69,6 +70,34 @@ bool has_wide_range(const Node& node) {
          (is_elementwise(node, Multiply) && node.inputs[0] == node.inputs[1]);
 }
 
+bool scales_far_up(const Graph& graph, const Node& node) {
+  constexpr float kLargeFactor = 4096;
+  const bool divides = is_elementwise(node, Divide);
+  if (!divides && !is_elementwise(node, Multiply)) return false;
+  return std::ranges::any_of(std::span(node.inputs).subspan(divides ? 1 : 0), [&](ValueId input) {
+    const auto* constant = graph[input].as<op::Constant>();
+    return constant != nullptr && std::ranges::any_of(constant->tensor->floats, [&](float factor) {
+             return std::abs(divides ? 1 / factor : factor) >= kLargeFactor;
+           });
+  });
+}
+
+// Results that may pass fp16's range after the last convolution, such as 16-bit samples or radiance.
+Flags find_wide_results(const Graph& graph) {
+  Flags convolved(graph.nodes.size());
+  for (size_t i = convolved.size(); i-- > 0;) {
+    if (!convolved[i] && !is_convolution(graph.nodes[i])) continue;
+    convolved[i] = true;
+    for (const ValueId input : graph.nodes[i].inputs) convolved[static_cast<size_t>(input)] = true;
+  }
+  Flags found(graph.nodes.size());
+  for (size_t i = 0; i < found.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    found[i] = !convolved[i] && (is_elementwise(node, Exp) || scales_far_up(graph, node) || any_flagged(node, found));
+  }
+  return found;
+}
+
 // Rounding a colour matrix tints every pixel alike, which no later layer averages out; and it is cheap in fp32.
 bool is_colour_matrix(const Graph& graph, const Node& node) {
   if (!is_any<op::Conv>(node)) return false;
@@ -82,13 +111,14 @@ void mark_fp32(Graph& graph) {
   const Flags statistics = find_statistics(graph);
   const Flags rounded = find_rounded(graph);
   const Flags quantized = find_quantized(graph);
+  const Flags wide = find_wide_results(graph);
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     Node& node = graph.nodes[i];
     if (node.type != Type::Float || is_any<op::Constant>(node)) continue;
     // Only between two quantisers is a convolution worth its cost in fp32: there, each moved step moves others.
     const bool needs =
         is_convolution(node) ? rounded[i] && any_flagged(node, quantized) : statistics[i] || rounded[i] || quantized[i];
-    node.fp32 = node.fp32 || needs || is_colour_matrix(graph, node);
+    node.fp32 = node.fp32 || needs || wide[i] || is_colour_matrix(graph, node);
     // A softmax over many elements gives weights below fp16's normal range.
     if (is_elementwise(node, Divide) && is_sum(graph[node.inputs[1]])) {
       node.fp32 = node.fp32 || is_elementwise(graph[node.inputs[0]], Exp);
