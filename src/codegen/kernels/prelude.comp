@@ -69,7 +69,6 @@ void store_cell(Pointer base, int index, uint x, uint y, uint z, uint w) {
 bool is_nan(float x) { return (as_word(x) & 0x7fffffffu) > 0x7f800000u; }
 float round_even(float x) { return roundEven(x); }
 float exponential(float x) { return exp(x); }
-float logarithm(float x) { return log(x); }
 float sigmoid(float x) { return 1.0 / (1.0 + exp(min(-x, 80.0))); }
 
 // GLSL's division may be 2.5 ulp off, which would move floor(6 / 3); one step of Newton's method mends that.
@@ -89,6 +88,12 @@ float power(float base, float exponent) {
 }
 
 // The built-in functions are accurate only in absolute terms, and sin and cos only on [-pi, pi].
+float logarithm(float x) {
+  if (!(abs(x - 1.0) < 0.125)) return log(x);
+  const float z = (x - 1.0) / (x + 1.0), square = z * z;
+  return 2.0 * z * (1.0 + square * (1.0 / 3.0 + square * 0.2));
+}
+
 float reduce_angle(float x) {
   const float turns = roundEven(x * 0.159154943);
   precise float angle = fma(turns, -1.93530717e-3, fma(turns, -6.28125, x));
