@@ -12,8 +12,13 @@ MODELS_PAGE = DOCS / "models.md"
 
 
 def records(paths, kind):
-    found = (each for path in paths for each in ElementTree.parse(path).iter("property"))
-    return sorted({tuple(each.get("value").split("|")) for each in found if each.get("name") == kind})
+    """A test's records in a later file replace those in an earlier one."""
+    by_test = {}
+    for path in paths:
+        for test in ElementTree.parse(path).iter("testcase"):
+            if found := [each.get("value") for each in test.iter("property") if each.get("name") == kind]:
+                by_test[test.get("name")] = found
+    return sorted(tuple(value.split("|")) for found in by_test.values() for value in found)
 
 
 def table(header, rows):
