@@ -187,8 +187,12 @@ Expr MatrixConv::output_value(Lowering& lowering, const OutputCell& cell, Expr l
   }
   lowering.anchor = [&](const Coords& pixel) {
     if (!cell.store->pooled) return accumulator(cell.phase);
-    return accumulator({static_cast<int>((pixel[2] - y * form.phases[0]).constant().value()),
-                        static_cast<int>((pixel[3] - x * form.phases[1]).constant().value())});
+    // Along an axis whose extent is 1, broadcasting has put the only site, 0, in place of the variable.
+    const auto phase = [&](int axis, Expr site) {
+      const Expr place = pixel[2 + axis];
+      return static_cast<int>((place.constant() ? place : place - site * form.phases[axis]).constant().value());
+    };
+    return accumulator({phase(0, y), phase(1, x)});
   };
   const Expr value = lowering.value(cell.store->value, at);
   return form.channels % kCellChannels == 0 ? value : select(channel < form.channels, value, code.real(0));

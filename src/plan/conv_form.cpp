@@ -59,11 +59,21 @@ struct Blocks {
   bool padded = false;
 };
 
-std::optional<Blocks> upsampled_blocks(const Graph& graph, const op::Conv& conv, const ConvSource& source) {
+// True if some tap falls outside the input of a convolution whose strides are 1.
+bool has_own_padding(const Graph& graph, const Node& node) {
+  const auto& conv = std::get<op::Conv>(node.op);
+  const auto shrinks_by_reach = [&](int axis) {
+    const Dim reach = (graph[node.inputs[1]].shape[2 + axis] - 1) * conv.dilations[axis];
+    return node.shape[2 + axis] + reach == graph[node.inputs[0]].shape[2 + axis];
+  };
+  return conv.pads != Pair{0, 0} || !shrinks_by_reach(0) || !shrinks_by_reach(1);
+}
+
+std::optional<Blocks> upsampled_blocks(const Graph& graph, const Node& conv, const ConvSource& source) {
   Blocks blocks;
   auto view = source.views.begin();
   if (const auto* pad = view == source.views.end() ? nullptr : graph[*view].as<op::Pad>()) {
-    if (conv.pads != Pair{0, 0} || pad->mode == PadMode::Wrap) return std::nullopt;
+    if (has_own_padding(graph, conv) || pad->mode == PadMode::Wrap) return std::nullopt;
     for (int axis = 0; axis < 2; ++axis) {
       const auto before = pad->before[2 + axis].constant();
       const auto both = (graph[*view].shape[2 + axis] - graph[graph[*view].inputs[0]].shape[2 + axis]).constant();
@@ -82,8 +92,8 @@ std::optional<Blocks> upsampled_blocks(const Graph& graph, const op::Conv& conv,
 }
 
 // The block size of the first upsampled source, if phases of that size are worth having.
-Pair upsample_phases(const Graph& graph, const op::Conv& conv, const std::vector<ConvSource>& sources) {
-  if (conv.strides != Pair{1, 1}) return {1, 1};
+Pair upsample_phases(const Graph& graph, const Node& conv, const std::vector<ConvSource>& sources) {
+  if (std::get<op::Conv>(conv.op).strides != Pair{1, 1}) return {1, 1};
   for (const ConvSource& source : sources) {
     const std::optional<Blocks> blocks = upsampled_blocks(graph, conv, source);
     // The other sources' tiles grow with the block's area.
@@ -92,15 +102,16 @@ Pair upsample_phases(const Graph& graph, const op::Conv& conv, const std::vector
   return {1, 1};
 }
 
-void set_axes(ConvForm& form, const Graph& graph, const op::Conv& conv) {
+void set_axes(ConvForm& form, const Graph& graph, const Node& node) {
+  const auto& conv = std::get<op::Conv>(node.op);
   const int block = form.sink.shuffle.block;
   if (block > 1) {
     if (!form.packed) form.phases = {block, block};
   } else {
-    form.phases = form.sink.pool != Pair{1, 1} ? form.sink.pool : upsample_phases(graph, conv, form.sources);
+    form.phases = form.sink.pool != Pair{1, 1} ? form.sink.pool : upsample_phases(graph, node, form.sources);
   }
   for (ConvSource& source : form.sources) {
-    const std::optional<Blocks> blocks = upsampled_blocks(graph, conv, source);
+    const std::optional<Blocks> blocks = upsampled_blocks(graph, node, source);
     const bool upsampled = block == 1 && conv.strides == Pair{1, 1} && blocks && blocks->size == form.phases;
     source.clamp = upsampled && blocks->padded;
     for (int axis = 0; axis < 2; ++axis) {
@@ -169,7 +180,7 @@ ConvForm make_conv_form(const Graph& graph, ValueId conv, std::vector<ConvSource
     }
   } else {
     form.groups = node.as<op::Conv>()->groups;
-    set_axes(form, graph, *node.as<op::Conv>());
+    set_axes(form, graph, node);
   }
   return form;
 }

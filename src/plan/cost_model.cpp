@@ -103,8 +103,9 @@ bool fit_cuda(const TileWork& tile, const Target& target, Tiling& tiling) {
 
   const int shared_bytes = multiprocessor_shared_bytes(target);
   const int registers = kOtherRegisters + tile.accumulators + weight_registers;
+  const int least_bytes = divide_up(2 * slot_bytes + 1024, 128) * 128;  // a ring needs two slots
   const int workgroups =
-      std::min({workgroups_by_registers(registers, tiling.warps() * 32), shared_bytes / (2 * slot_bytes + 1024), 4});
+      std::min({workgroups_by_registers(registers, tiling.warps() * 32), shared_bytes / least_bytes, 4});
   if (workgroups < 1) return false;
   tiling.workgroups_per_multiprocessor = workgroups;
   tiling.slots =

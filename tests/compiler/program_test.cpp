@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "model/operations.h"
+#include "plan/cost_model.h"
 
 namespace tensorpass {
 namespace {
@@ -116,6 +117,19 @@ TEST(Program, EveryTilingFitsItsDevice) {
       EXPECT_EQ(launch.tiling == first.tiling, tiling == 0) << launch.tiling;
       EXPECT_LE(static_cast<int>(program.kernels[launch.kernel].shared_bytes), target.shared_bytes) << launch.tiling;
       EXPECT_LE(static_cast<int>(program.kernels[launch.kernel].threads), target.max_threads) << launch.tiling;
+    }
+  }
+}
+
+TEST(Program, ARingHasTwoSlotsAtAnyStageSize) {
+  const compiler::ConvForm form{.channels = 8, .sources = {{.channels = 8}}};
+  for (const int capability : {75, 80, 86, 90}) {
+    const Target target{.language = Language::Cuda, .shared_bytes = 47 << 10, .compute_capability = capability};
+    for (int window = 1; window < 1400; ++window) {
+      const compiler::SegmentWork segment{{0, 0, 1, 1}, {1, window}, 1, 1, 1, 1};
+      compiler::Tiling tiling;
+      ASSERT_TRUE(compiler::fit_and_estimate({&form, {segment}, {1, 1080, 1920}}, target, tiling));
+      ASSERT_GE(tiling.slots, 2) << "sm_" << capability << ", a window of " << window;
     }
   }
 }

@@ -150,6 +150,17 @@ def pool_after_conv(net):
     return [net.conv(net.pool(net.Relu(net.conv(x, 32))), 3), net.pool(net.conv(x, 12), "AveragePool")]
 
 
+@case()
+def pool_to_a_fixed_extent_of_one(net):
+    x, y = net.input(1, 4, 2, 2), net.input(1, 4, 1, 6)
+    return [net.Tanh(net.pool(net.conv(x, 8, 1))), net.pool(net.conv(y, 8, 1), size=(1, 2), stride=(1, 2))]
+
+
+@case()
+def trailing_pads_after_padded_upsample(net):
+    return net.conv(net.pad(net.resize(net.image(4), 2), 1, "edge"), 8, 2, pads=[0, 0, 1, 1])
+
+
 @case(least=2)
 def pool_and_unpooled(net):
     x = net.conv(net.conv(net.image(3, batch=2), 16), 40)
