@@ -24,6 +24,15 @@ Program generate_for_older_card(const Graph& graph, Target target, int compute_c
   return program;
 }
 
+// Kernels index a host's buffer in 32 bits, as they do the arena's tensors.
+bool can_index_buffers(const Graph& graph, Symbols symbols) {
+  constexpr int64_t kElementLimit = int64_t{1} << 30;  // 4 GiB
+  const auto can_index = [&](const Port& port) {
+    return port.kind != PortKind::Buffer || element_count(graph[port.value].shape).evaluate(symbols) < kElementLimit;
+  };
+  return std::ranges::all_of(graph.inputs, can_index) && std::ranges::all_of(graph.outputs, can_index);
+}
+
 class KernelBackend final : public Backend {
  public:
   KernelBackend(const Platform& platform, const Graph& graph, Target target, CudaRoute route,
@@ -63,6 +72,7 @@ class KernelBackend final : public Backend {
   }
 
   bool holds(const Program& program, Symbols symbols) const {
+    if (!can_index_buffers(graph_, symbols)) return false;
     try {
       return plan_arena(program, symbols, options_).bytes <=
              std::min(options_.memory_budget_bytes, platform_.device().physical().max_allocation_bytes);

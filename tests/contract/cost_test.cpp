@@ -116,6 +116,15 @@ TEST_P(KernelCost, TensorsPast32BitIndicesAreRightToTheLastPixel) {
   EXPECT_EQ(largest_difference(output, output), 0) << "a NaN came through";
 }
 
+TEST_P(KernelCost, ABufferPortPast32BitIndicesIsRefused) {
+  const std::string onnx = networks::enlarger();
+  const tp::RawTensor raw{.direction = TP_OUTPUT};
+  const tp::Model model =
+      *tp::Model::load({.data = onnx.data(), .data_bytes = onnx.size(), .raw_tensors = &raw, .raw_tensor_count = 1});
+  tp::Pass pass = compile(model, {256, 255});
+  EXPECT_TRUE(fails_with(pass.reserve({{256, 256}}), TP_ERROR_UNSUPPORTED, "32-bit indices"));
+}
+
 TEST_P(KernelCost, WhatCannotRunInBandsIsRefused) {
   const VkExtent2D extent{10, 300};
   const auto with_half_the_memory = [&](const tp::Model& model) {

@@ -159,6 +159,11 @@ string wide(int channels) {
   return net.finish(net.conv(net.node("Relu", {net.conv("in", 4, channels)}), channels, 4));
 }
 
+string enlarger() {
+  Network net;
+  return net.finish(net.node("Resize", {"in", "", net.constant<float>({4}, {1, 1, 64, 64})}));
+}
+
 string global_mean() {
   Network net;
   const string features = net.conv("in", 4, 4);

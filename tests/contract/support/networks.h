@@ -19,6 +19,8 @@ std::string upscaler();
 std::string assorted();
 // Two convolutions, with this many channels between them.
 std::string wide(int channels);
+// 64x by repeating pixels, with no tensor in between.
+std::string enlarger();
 // Subtracts each channel's mean.
 std::string global_mean();
 // Looks each value up in the table {10, 11}. ONNX Runtime fails on a value past its end.
