@@ -2,6 +2,7 @@
 #include "codegen/lowering.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/error.h"
 #include "model/node_kinds.h"
@@ -79,8 +80,7 @@ Expr Lowering::concat(const Node& node, int axis, const Coords& at) {
     start = end;
   }
   Expr result = pieces.empty() ? literal(code_, node.type, 0) : pieces.back().second;
-  for (auto piece = pieces.rbegin(); piece != pieces.rend(); ++piece)
-    result = select(piece->first, piece->second, result);
+  for (const auto& [holds, piece] : std::views::reverse(pieces)) result = select(holds, piece, result);
   return result;
 }
 

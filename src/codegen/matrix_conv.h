@@ -30,7 +30,7 @@ struct OutputCell {
 class MatrixConv {
  public:
   // With `reversed`, tiles run from last to first.
-  MatrixConv(KernelFrame& frame, const Tiling& tiling, bool reversed);
+  MatrixConv(KernelFrame& kernel_frame, const Tiling& chosen, bool reversed);
 
   KernelFrame& frame;
   const Tiling tiling;
