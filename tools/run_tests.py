@@ -1,6 +1,7 @@
 """Runs ctest, then counts the single tests inside its programs and lists those that were skipped."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,15 +19,15 @@ def outcome(case: ElementTree.Element) -> str:
     return "passed" if case.find("skipped") is None else "skipped"
 
 
+def reason(skip: ElementTree.Element) -> str:
+    """The message's first line, after the file and line that GoogleTest puts before it."""
+    return re.sub(r"\A.*:\d+\n", "", skip.get("message", "")).partition("\n")[0] or "no reason given"
+
+
 def summarize() -> str:
     """The reason for each skip, then a line of totals, from the JUnit files that GoogleTest and pytest wrote."""
     cases = [case for path in sorted(RESULTS.glob("*.xml")) for case in ElementTree.parse(path).iter("testcase")]
-    # GoogleTest puts the file and the line first.
-    reasons = Counter(
-        (skip.get("message", "").strip().splitlines() or ["no reason given"])[-1]
-        for case in cases
-        for skip in case.findall("skipped")
-    )
+    reasons = Counter(reason(skip) for case in cases for skip in case.findall("skipped"))
     totals = Counter(outcome(case) for case in cases)
     lines = [f"skipped {count}: {reason}" for reason, count in reasons.most_common()]
     lines.append(", ".join(f"{totals[name]} {name}" for name in ("passed", "failed", "skipped")))
