@@ -15,7 +15,7 @@ namespace tensorpass::compiler {
 namespace {
 
 int64_t saturate(int64_t value) { return std::clamp<int64_t>(value, INT32_MIN, INT32_MAX); }
-int64_t floor_quotient(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
+int64_t floor_quotient(int64_t a, int64_t b) { return apply(ScalarOp::FloorDivide, a, b); }
 
 std::string int_literal(int64_t value) {
   if (value == INT32_MIN) return "(-2147483647 - 1)";

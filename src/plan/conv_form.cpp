@@ -7,8 +7,6 @@
 namespace tensorpass::compiler {
 namespace {
 
-int floor_divide(int a, int b) { return a / b - (a % b < 0 ? 1 : 0); }
-
 struct Window {
   int size = 1, stride = 1, dilation = 1, pad = 0;
 };
@@ -42,7 +40,9 @@ ConvAxis shuffled_phases(int phases, const Window& window) {
 
 // Taps that fall in one block of an upsampled source read one pixel, so 3x3 taps become 2x2.
 ConvAxis upsampled_phases(int phases, const Window& window, int border) {
-  const auto block = [&](int phase, int tap) { return floor_divide(phase + tap - border, phases); };
+  const auto block = [&](int phase, int tap) {
+    return static_cast<int>(apply(ScalarOp::FloorDivide, int64_t{phase + tap - border}, int64_t{phases}));
+  };
   return {.scale = phases, .shift = border, .taps = make_taps(phases, window, block)};
 }
 

@@ -1,5 +1,6 @@
 // A multiprocessor's time for a tile is about that of its busiest resource, or of one workgroup's own chain of waits.
-// The rates are a least-squares fit to timings on an H200. They only rank tilings, and tuning overrules them.
+// The rates are a least-squares fit to timings on an H200, but for GLSL's cache_write, which is an estimate. They only
+// rank tilings, and tuning overrules them.
 #include "plan/cost_model.h"
 
 #include <algorithm>
