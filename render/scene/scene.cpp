@@ -1,8 +1,11 @@
-// Places a scene's nodes in the world.
+// Bounds and transforms of a scene at rest.
 #include "render/scene/scene.h"
 
 #include <glm/common.hpp>
 #include <glm/geometric.hpp>
+#include <glm/gtc/quaternion.hpp>
+
+#include "render/scene/pose.h"
 
 namespace render {
 
@@ -19,31 +22,12 @@ std::array<glm::vec3, 8> Bounds::corners() const {
   return points;
 }
 
-std::vector<glm::mat4> world_transforms(const Scene& scene) {
-  std::vector<glm::mat4> transforms;
-  for (const Node& node : scene.nodes) {
-    transforms.push_back(node.parent ? transforms[*node.parent] * node.parent_from_node : node.parent_from_node);
-  }
-  return transforms;
+glm::mat4 Trs::matrix() const {
+  return glm::scale(glm::translate(glm::mat4(1), translation) * glm::mat4_cast(rotation), scale);
 }
 
-Bounds world_bounds(const Scene& scene) {
-  std::vector<Bounds> local;
-  for (const Primitive& primitive : scene.primitives) {
-    Bounds& bounds = local.emplace_back();
-    for (const uint32_t index : std::span(scene.indices).subspan(primitive.first_index, primitive.index_count)) {
-      bounds.add(scene.vertices[index].position);
-    }
-  }
-  Bounds world;
-  const std::vector<glm::mat4> transforms = world_transforms(scene);
-  for (size_t node = 0; node < scene.nodes.size(); ++node) {
-    for (const uint32_t primitive : scene.nodes[node].primitives) {
-      if (local[primitive].empty()) continue;
-      for (const glm::vec3& corner : local[primitive].corners()) world.add(transforms[node] * glm::vec4(corner, 1));
-    }
-  }
-  return world;
-}
+std::vector<glm::mat4> world_transforms(const Scene& scene) { return rest_pose(scene).world_from_node; }
+
+Bounds world_bounds(const Scene& scene) { return world_bounds(scene, rest_pose(scene)); }
 
 }  // namespace render
