@@ -10,5 +10,5 @@ target_link_libraries(tensorpass_cli PRIVATE tp_kit tp_files tp_render CLI11::CL
 tp_warnings(tensorpass_cli)
 if(NOT MSVC)
   # These take far longer to optimise than to run.
-  set_source_files_properties(main.cpp progress.cpp reports.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  set_source_files_properties(command_line.cpp progress.cpp reports.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()

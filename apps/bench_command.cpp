@@ -6,7 +6,6 @@
 #include <cmath>
 #include <random>
 
-#include "apps/commands.h"
 #include "apps/reports.h"
 #include "apps/setup.h"
 #include "base/error.h"
@@ -15,6 +14,17 @@
 
 namespace app {
 namespace {
+
+struct BenchOptions {
+  std::string path;
+  Size size;                          // zero means 1920x1080, or the only size that the network takes
+  std::vector<std::string> backends;  // each is an order of preference, and gives one result
+  int frames = 0;                     // 0 means enough for a 99th percentile, or a few with no GPU
+  bool layers = false;
+  std::string trace_path;
+  double peak_teraflops = 0, peak_gigabytes_per_second = 0;  // 0 means those on record for the device, if any
+  PassOptions pass;
+};
 
 // Measured: an 8192-cubed matrix product on random data, and a copy within the device's memory.
 struct DevicePeaks {
@@ -135,8 +145,6 @@ void set_peaks(BenchReport& report, const BenchOptions& options) {
       options.peak_gigabytes_per_second > 0 ? options.peak_gigabytes_per_second : known.gigabytes_per_second;
 }
 
-}  // namespace
-
 void bench_command(const BenchOptions& options) {
   const tp::Model model = load_model(options.path);
   const std::vector<tp::Port> ports = kit::take(model.ports(TP_INPUT));
@@ -175,6 +183,22 @@ void bench_command(const BenchOptions& options) {
     kit::write_file(options.trace_path, std::as_bytes(std::span(trace)));
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace
+
+void add_bench_command(CommandLine& program) {
+  auto [command, options] = program.add("bench", "Time a pass inside a frame, on random data", bench_command);
+  add_pass_path(command, options.path);
+  add_size(command, options.size, "Of the input (default: 1920x1080)");
+  command.option("--backend", options.backends, "As for run; repeat it to time several back ends in one go")
+      .value_name("LIST");
+  command.option("--frames", options.frames, "How many to time (default: 200, or 5 with no GPU)").range(1, 1000000);
+  command.flag("--layers", options.layers, "Time each kernel, beside its roofline");
+  command.option("--trace", options.trace_path, "Write the kernels' times as a Chrome trace").value_name("FILE");
+  command.option("--peak-tflops", options.peak_teraflops, "The device's fp16 rate, for the roofline").range(1e-6, 1e6);
+  command.option("--peak-gbps", options.peak_gigabytes_per_second, "Its memory's rate in GB/s").range(1e-6, 1e6);
+  add_pass_options(command, options.pass);
 }
 
 }  // namespace app

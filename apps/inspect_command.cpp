@@ -1,7 +1,6 @@
 // `tensorpass inspect`: describes a pass, or writes a pass file for it.
 #include <fmt/format.h>
 
-#include "apps/commands.h"
 #include "apps/reports.h"
 #include "apps/setup.h"
 #include "kit/files/file.h"
@@ -9,6 +8,14 @@
 
 namespace app {
 namespace {
+
+struct InspectOptions {
+  std::string path;
+  Size size;
+  bool write_pass = false;
+  std::string pass_path;  // empty means beside the model, and "-" stdout
+  PassOptions pass;
+};
 
 void write_pass(const tp::Model& model, const InspectOptions& options) {
   if (options.pass_path == "-") return fmt::print("{}", kit::take(model.format_pass_file("pass.toml")));
@@ -24,8 +31,6 @@ void write_pass(const tp::Model& model, const InspectOptions& options) {
   fmt::print(stderr, "wrote {}\n", path);
 }
 
-}  // namespace
-
 void inspect_command(const InspectOptions& options) {
   const tp::Model model = load_model(options.path);
   if (options.write_pass) return write_pass(model, options);
@@ -35,6 +40,26 @@ void inspect_command(const InspectOptions& options) {
                                .backend = first_backend == "auto" ? nullptr : first_backend.c_str(),
                                .precision = precision(options.pass)}));
   fmt::print("{}", options.pass.json ? json + '\n' : format_inspection(json));
+}
+
+}  // namespace
+
+void add_inspect_command(CommandLine& program) {
+  auto [command, options] =
+      program.add("inspect", "Show a pass's inputs, outputs and fused plan; needs no GPU", inspect_command);
+  add_pass_path(command, options.path);
+  add_size(command, options.size, "Of the input (default: the model's own, or 1920x1080)");
+  command.option("--backend", options.pass.backends, "Whose plan to show: cuda or vulkan").value_name("NAME");
+  const auto choose_path = [&chosen = options](const std::string& path) {
+    chosen.write_pass = true;
+    chosen.pass_path = path;
+  };
+  command
+      .parsed_option("--write-pass", choose_path,
+                     "Write a commented pass file (default: beside the model; - is stdout)")
+      .optional_value()
+      .value_name("[FILE]");
+  add_precision_and_json(command, options.pass);
 }
 
 }  // namespace app

@@ -1,4 +1,4 @@
-// Parses sizes and named paths.
+// Declares and parses the options that the commands share.
 #include "apps/options.h"
 
 #include <fmt/ranges.h>
@@ -44,6 +44,38 @@ NamedPath parse_named_path(const std::string& text, std::span<const std::string>
                 fmt::join(names, ", "));
   }
   return {"", text};
+}
+
+void add_pass_path(Command& command, std::string& path) {
+  command.option("PASS", path, "An .onnx model or a .toml pass file").required();
+}
+
+void add_size(Command& command, Size& size, const char* help) {
+  command.parsed_option(
+             "--size", [&size](const std::string& text) { size = parse_size(text); }, help)
+      .value_name("WxH");
+}
+
+void add_precision_and_json(Command& command, PassOptions& options) {
+  command.option("--precision", options.precision, "Of the activations (default: the pass's own, or fp16)")
+      .one_of({"fp16", "fp32"});
+  command.flag("--json", options.json, "Print the result as JSON");
+}
+
+void add_backends(Command& command, PassOptions& options) {
+  command.option("--backend", options.backends, "auto, or in order of preference: cuda, vulkan, cuda-interop, cpu")
+      .value_name("LIST");
+}
+
+void add_pass_options(Command& command, PassOptions& options) {
+  add_precision_and_json(command, options);
+  command.option("--device", options.device, "Part of the Vulkan device's name").value_name("NAME");
+  command.option("--memory-budget", options.memory_budget_bytes, "The most memory for activations, such as 500MB")
+      .byte_count();
+  command.flag("--tune", options.tune, "Time a few tilings of each kernel, and keep the best for this device");
+  command.flag("--no-wgmma", options.no_wgmma, "On Hopper, use the kernels that other NVIDIA cards get");
+  command.flag("-q,--quiet", options.quiet, "Print only results, warnings and errors");
+  command.flag("-v,--verbose", options.verbose, "Print the library's debug messages too");
 }
 
 }  // namespace app

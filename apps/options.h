@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "apps/command_line.h"
+
 namespace app {
 
 // How a pass is compiled, and how a command reports.
@@ -35,5 +37,13 @@ struct NamedPath {
 
 // From "[NAME=]PATH", where NAME is one of `names`. Any other '=' is part of a path that exists or names its folder.
 NamedPath parse_named_path(const std::string& text, std::span<const std::string> names);
+
+// These declare the options that several commands share.
+void add_pass_path(Command& command, std::string& path);
+void add_size(Command& command, Size& size, const char* help);
+void add_precision_and_json(Command& command, PassOptions& options);
+void add_backends(Command& command, PassOptions& options);
+// All but --backend.
+void add_pass_options(Command& command, PassOptions& options);
 
 }  // namespace app

@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "apps/commands.h"
 #include "apps/progress.h"
 #include "apps/render_outputs.h"
 #include "apps/reports.h"
@@ -16,6 +15,16 @@
 
 namespace app {
 namespace {
+
+struct RenderOptions {
+  std::string scene;
+  std::vector<std::string> passes;
+  std::vector<std::string> outputs;  // each "[NAME=]PATH"
+  Size size{1280, 720};
+  int frames = 1;
+  double orbit_degrees = 1;  // between frames
+  PassOptions pass;
+};
 
 constexpr size_t kMaxPasses = kit::Recorder::kMaxTimestamps - 2;
 
@@ -81,8 +90,6 @@ RenderReport make_report(const RenderOptions& options, const kit::Host& host, co
   return report;
 }
 
-}  // namespace
-
 void render_command(const RenderOptions& options) {
   if (options.passes.size() > kMaxPasses) kit::refuse("a chain has at most {} passes", kMaxPasses);
   if (!std::isfinite(options.orbit_degrees)) kit::refuse("--orbit is not a number of degrees");
@@ -111,6 +118,28 @@ void render_command(const RenderOptions& options) {
     }
   }
   fmt::print("{}", format_render(make_report(options, host, chain, outputs, times), options.pass.json));
+}
+
+}  // namespace
+
+void add_render_command(CommandLine& program) {
+  auto [command, options] =
+      program.add("render", "Render a glTF scene, through passes if any are given", render_command);
+  command.option("SCENE", options.scene, "A .gltf or .glb file, or builtin:courtyard[:SEED]").required();
+  command.option("--pass", options.passes, "An .onnx model or a .toml pass file; repeat it for a chain")
+      .value_name("PASS");
+  command
+      .option("-o,--output", options.outputs,
+              "An image, video, .npy file, folder or pattern such as %04d.exr\n"
+              "NAME is color, radiance, albedo, normal, depth, motion, comparison or a pass's output")
+      .required()
+      .value_name("[NAME=]FILE");
+  add_size(command, options.size, "As rendered, before the passes (default: 1280x720)");
+  command.option("--frames", options.frames, "How many to render (default: 1)").range(1, 1000000);
+  command.option("--orbit", options.orbit_degrees, "The camera's move round the scene in each frame (default: 1)")
+      .value_name("DEGREES");
+  add_backends(command, options.pass);
+  add_pass_options(command, options.pass);
 }
 
 }  // namespace app

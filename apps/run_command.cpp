@@ -144,8 +144,6 @@ uint64_t process_frames(kit::Runner& runner, Inputs& inputs, std::vector<Output>
   return count;
 }
 
-}  // namespace
-
 void run_command(const RunOptions& options) {
   const Job job = load_job(options);
   check_destinations(job);
@@ -170,6 +168,26 @@ void run_command(const RunOptions& options) {
     report.outputs.push_back({output.port().name, output.path(), output.shape(), output.port().kind == TP_PORT_IMAGE});
   }
   fmt::print("{}", format_run(report, options.pass.json));
+}
+
+}  // namespace
+
+void add_run_command(CommandLine& program) {
+  auto [command, options] = program.add("run", "Run a pass on images, folders, video or .npy tensors", run_command);
+  add_pass_path(command, options.path);
+  command.option("-i,--input", options.inputs, "An image, folder, video or .npy file, or a parameter's numbers")
+      .required()
+      .several_values()
+      .value_name("[NAME=]FILE");
+  command.option("-o,--output", options.outputs, "An image, folder, video or .npy file")
+      .required()
+      .several_values()
+      .value_name("[NAME=]FILE");
+  command.option("--bits", options.bits, "Of PNG samples; 16 also gives 10-bit video (default: as the inputs)")
+      .one_of({"8", "16"});
+  command.option("--fps", options.frames_per_second, "Of a video (default: the input's, or 30)").range(0.001, 1000);
+  add_backends(command, options.pass);
+  add_pass_options(command, options.pass);
 }
 
 }  // namespace app

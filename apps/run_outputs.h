@@ -1,8 +1,8 @@
 // The files that `run` writes.
 #pragma once
 
-#include "apps/commands.h"
 #include "apps/run_inputs.h"
+#include "apps/run_options.h"
 
 namespace app {
 
