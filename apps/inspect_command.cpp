@@ -3,8 +3,8 @@
 
 #include "apps/reports.h"
 #include "apps/setup.h"
+#include "base/path.h"
 #include "kit/files/file.h"
-#include "kit/files/path.h"
 
 namespace app {
 namespace {
@@ -20,10 +20,10 @@ struct InspectOptions {
 void write_pass(const tp::Model& model, const InspectOptions& options) {
   if (options.pass_path == "-") return fmt::print("{}", kit::take(model.format_pass_file("pass.toml")));
   const std::string path = options.pass_path.empty()
-                               ? kit::to_utf8(kit::to_path(options.path).replace_extension(".toml"))
+                               ? tensorpass::utf8_path(tensorpass::native_path(options.path).replace_extension(".toml"))
                                : options.pass_path;
   if (kit::lowercase_extension(path) != ".toml") kit::refuse("{}: a pass file's name must end in .toml", path);
-  if (std::filesystem::exists(kit::to_path(path))) {
+  if (std::filesystem::exists(tensorpass::native_path(path))) {
     kit::refuse("{}: there is already a file here\n  remove it, or give --write-pass another name", path);
   }
   const std::string text = kit::take(model.format_pass_file(path.c_str()));

@@ -5,8 +5,8 @@
 
 #include <charconv>
 
+#include "base/path.h"
 #include "kit/files/error.h"
-#include "kit/files/path.h"
 
 namespace app {
 namespace {
@@ -38,7 +38,8 @@ NamedPath parse_named_path(const std::string& text, std::span<const std::string>
   }
   const size_t separator = text.find_first_of("=/\\");
   std::error_code ignored;
-  if (separator != text.npos && text[separator] == '=' && !std::filesystem::exists(kit::to_path(text), ignored)) {
+  if (separator != text.npos && text[separator] == '=' &&
+      !std::filesystem::exists(tensorpass::native_path(text), ignored)) {
     if (separator + 1 == text.size()) kit::refuse("'{}' has no file after the '='", text);
     kit::refuse("'{}' in '{}' names nothing here\n  the names are: {}", text.substr(0, separator), text,
                 fmt::join(names, ", "));

@@ -8,7 +8,7 @@
 #include "apps/reports.h"
 #include "apps/run_outputs.h"
 #include "apps/setup.h"
-#include "kit/files/path.h"
+#include "base/path.h"
 
 namespace app {
 namespace {
@@ -105,7 +105,7 @@ void check_destinations(const Job& job) {
   namespace fs = std::filesystem;
   const auto resolved = [](const std::string& path) {
     std::error_code ignored;
-    return fs::weakly_canonical(fs::absolute(kit::to_path(path), ignored), ignored) / "";
+    return fs::weakly_canonical(fs::absolute(tensorpass::native_path(path), ignored), ignored) / "";
   };
   for (const NamedPath& output : job.outputs) {
     const fs::path destination = resolved(output.path);
@@ -114,7 +114,7 @@ void check_destinations(const Job& job) {
       kit::refuse("{}: two outputs would be written here", output.path);
     for (const NamedPath& input : job.inputs) {
       const bool holds_input =
-          fs::is_regular_file(kit::to_path(input.path)) && resolved(input.path + "/..") == destination;
+          fs::is_regular_file(tensorpass::native_path(input.path)) && resolved(input.path + "/..") == destination;
       if (is_output_folder(output.path) && (shares_it(input) || holds_input)) {
         kit::refuse("{}: the results would replace the inputs in this folder\n  choose another folder", output.path);
       }

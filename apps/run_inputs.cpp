@@ -8,8 +8,8 @@
 #include <cmath>
 
 #include "apps/picture.h"
+#include "base/path.h"
 #include "kit/files/npy.h"
-#include "kit/files/path.h"
 
 namespace app {
 namespace {
@@ -31,7 +31,7 @@ std::optional<int> frame_offset(std::string_view port_name) {
 
 bool is_folder(const std::string& path) {
   std::error_code ignored;
-  return fs::is_directory(kit::to_path(path), ignored);
+  return fs::is_directory(tensorpass::native_path(path), ignored);
 }
 
 // Sorts frame9 before frame10, by widening each run of digits.
@@ -53,9 +53,9 @@ struct Listing {
 Listing list_folder(const std::string& folder) {
   std::vector<std::pair<std::string, std::string>> entries;
   std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(kit::to_path(folder), error)) {
-    const std::string name = kit::to_utf8(entry.path().filename());
-    if (!name.starts_with('.')) entries.emplace_back(natural_key(name), kit::to_utf8(entry.path()));
+  for (const fs::directory_entry& entry : fs::directory_iterator(tensorpass::native_path(folder), error)) {
+    const std::string name = tensorpass::utf8_path(entry.path().filename());
+    if (!name.starts_with('.')) entries.emplace_back(natural_key(name), tensorpass::utf8_path(entry.path()));
   }
   if (error) kit::refuse("{}: {}", folder, error.message());
   std::ranges::sort(entries);
@@ -172,7 +172,7 @@ class Inputs::Source {
   Item read_file(const std::string& path) const {
     if (port_.kind != TP_PORT_IMAGE && !is_array(path)) refuse_picture(path, port_);
     Item item = port_.kind == TP_PORT_IMAGE ? from_image(kit::read_image(path), port_) : from_array(path, port_);
-    item.traits.name = kit::to_utf8(kit::to_path(path).filename());
+    item.traits.name = tensorpass::utf8_path(tensorpass::native_path(path).filename());
     return item;
   }
 

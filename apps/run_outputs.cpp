@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "apps/picture.h"
+#include "base/path.h"
 #include "kit/files/npy.h"
-#include "kit/files/path.h"
 
 namespace app {
 namespace {
@@ -50,7 +50,7 @@ uint32_t channels_to_keep(const std::vector<float>& rgba, const tp::Port& port, 
 bool is_output_folder(const std::string& path) {
   std::error_code ignored;
   return kit::lowercase_extension(path).empty() || path.ends_with('/') ||
-         std::filesystem::is_directory(kit::to_path(path), ignored);
+         std::filesystem::is_directory(tensorpass::native_path(path), ignored);
 }
 
 Output::Output(std::string path, const tp::Port& port, const Inputs& inputs, const RunOptions& options)
@@ -83,7 +83,7 @@ std::string Output::file_in_folder(const FileTraits& traits) const {
   if (port_.kind == TP_PORT_IMAGE ? !kit::is_image_path(name) : kit::lowercase_extension(name) != ".npy") {
     name += port_.kind == TP_PORT_IMAGE ? ".png" : ".npy";
   }
-  return kit::to_utf8(kit::to_path(path_) / kit::to_path(name));
+  return tensorpass::utf8_path(tensorpass::native_path(path_) / tensorpass::native_path(name));
 }
 
 kit::Image Output::to_file_image(const kit::HostValue& value, const FileTraits& traits, bool as_floats) const {

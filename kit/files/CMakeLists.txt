@@ -1,4 +1,4 @@
-# Image, array and video files. Needs no GPU and no part of the core library.
+# Image, array and video files. Needs no GPU, and of the core library only its base layer.
 find_package(PNG REQUIRED)
 find_package(libjpeg-turbo CONFIG REQUIRED)
 find_package(OpenEXR CONFIG REQUIRED)
@@ -6,5 +6,5 @@ find_package(reproc CONFIG REQUIRED)
 
 add_library(tp_files STATIC exif.cpp exr.cpp file.cpp image.cpp jpeg.cpp npy.cpp png.cpp process.cpp video.cpp)
 target_include_directories(tp_files PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(tp_files PUBLIC fmt::fmt PRIVATE PNG::PNG libjpeg-turbo::turbojpeg OpenEXR::OpenEXR reproc)
+target_link_libraries(tp_files PUBLIC tp_base PRIVATE PNG::PNG libjpeg-turbo::turbojpeg OpenEXR::OpenEXR reproc)
 tp_warnings(tp_files)

@@ -6,14 +6,16 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
-#include <random>
 
-#include "kit/files/path.h"
+#include "base/file.h"
+#include "base/path.h"
 
 namespace kit {
 namespace {
 
 namespace fs = std::filesystem;
+using tensorpass::native_path;
+using tensorpass::utf8_path;
 
 std::string last_system_error() { return std::generic_category().message(errno); }
 
@@ -32,14 +34,14 @@ void throw_input_error(fmt::string_view format, fmt::format_args arguments) {
 
 Bytes read_file(const std::string& path, size_t limit) {
   std::error_code error;
-  const fs::file_status status = fs::status(to_path(path), error);
+  const fs::file_status status = fs::status(native_path(path), error);
   if (fs::is_directory(status)) refuse("{}: is a folder, not a file", path);
   if (fs::exists(status) && !fs::is_regular_file(status)) refuse("{}: is not a regular file", path);
-  const uintmax_t size = fs::file_size(to_path(path), error);
+  const uintmax_t size = fs::file_size(native_path(path), error);
   if (error) refuse("{}: cannot read: {}", path, error.message());
 
   Bytes bytes(std::min<uintmax_t>(size, limit));
-  std::ifstream file(to_path(path), std::ios::binary);
+  std::ifstream file(native_path(path), std::ios::binary);
   if (!file.read(reinterpret_cast<char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()))) {
     refuse("{}: cannot read: {}", path, last_system_error());
   }
@@ -48,7 +50,7 @@ Bytes read_file(const std::string& path, size_t limit) {
 
 void write_file(const std::string& path, std::span<const std::byte> bytes) {
   PendingFile pending(path);
-  std::ofstream file(to_path(pending.path()), std::ios::binary);
+  std::ofstream file(native_path(pending.path()), std::ios::binary);
   file << as_text(bytes);
   file.close();
   if (!file) throw std::runtime_error(fmt::format("{}: cannot write: {}", path, last_system_error()));
@@ -56,7 +58,7 @@ void write_file(const std::string& path, std::span<const std::byte> bytes) {
 }
 
 std::string lowercase_extension(std::string_view path) {
-  std::string extension = to_utf8(to_path(path).extension());
+  std::string extension = utf8_path(native_path(path).extension());
   for (char& letter : extension) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }
@@ -64,7 +66,7 @@ std::string lowercase_extension(std::string_view path) {
 }
 
 PendingFile::PendingFile(std::string destination) : destination_(std::move(destination)) {
-  const fs::path target = follow_link(to_path(destination_));
+  const fs::path target = follow_link(native_path(destination_));
   std::error_code error;
   const fs::file_status status = fs::status(target, error);
   if (!target.has_filename() || (fs::exists(status) && !fs::is_regular_file(status))) {
@@ -74,20 +76,19 @@ PendingFile::PendingFile(std::string destination) : destination_(std::move(desti
   if (target.has_parent_path()) fs::create_directories(target.parent_path(), error);
   if (error) refuse("{}: cannot make its folder: {}", destination_, error.message());
 
-  std::random_device random;
-  const std::string name = fmt::format(".part-{:08x}{:08x}{}", random(), random(), lowercase_extension(destination_));
-  path_ = to_utf8(target.parent_path() / to_path(name));
-  if (!std::ofstream(to_path(path_))) refuse("{}: cannot write: {}", destination_, last_system_error());
+  path_ = tensorpass::temporary_path_beside(
+      utf8_path(target.parent_path() / native_path("part" + lowercase_extension(destination_))));
+  if (!std::ofstream(native_path(path_))) refuse("{}: cannot write: {}", destination_, last_system_error());
 }
 
 PendingFile::~PendingFile() {
   std::error_code ignored;
-  if (!path_.empty()) fs::remove(to_path(path_), ignored);
+  if (!path_.empty()) fs::remove(native_path(path_), ignored);
 }
 
 void PendingFile::commit() {
   std::error_code error;
-  fs::rename(to_path(path_), follow_link(to_path(destination_)), error);
+  fs::rename(native_path(path_), follow_link(native_path(destination_)), error);
   if (error) throw std::runtime_error(fmt::format("{}: cannot write: {}", destination_, error.message()));
   path_.clear();
 }

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "kit/files/path.h"
+#include "base/path.h"
 
 namespace render {
 namespace {
@@ -155,7 +155,8 @@ kit::Bytes GltfFile::read_uri(const std::string& uri) const {
     return decode_base64(std::string_view(uri).substr(marker + kMarker.size()));
   }
   if (uri.find("://") != std::string::npos) refuse("refers to '{}', and only files and data URIs are read", uri);
-  return kit::read_file(kit::to_utf8(kit::to_path(path_).parent_path() / kit::to_path(uri_to_path(uri))));
+  return kit::read_file(
+      tensorpass::utf8_path(tensorpass::native_path(path_).parent_path() / tensorpass::native_path(uri_to_path(uri))));
 }
 
 ByteSpan GltfFile::buffer(size_t index) {

@@ -39,8 +39,8 @@ const std::vector<float> kPlusOne{2, 3, 4, 5};
 
 std::map<std::string, std::string> files_in(const std::string& cache) {
   std::map<std::string, std::string> files;
-  for (const auto& entry : std::filesystem::directory_iterator(kit::to_path(cache + "/v1"))) {
-    files[kit::to_utf8(entry.path().filename())] = tensorpass::read_file(kit::to_utf8(entry.path()));
+  for (const auto& entry : std::filesystem::directory_iterator(tensorpass::native_path(cache + "/v1"))) {
+    files[tensorpass::utf8_path(entry.path().filename())] = tensorpass::read_file(tensorpass::utf8_path(entry.path()));
   }
   return files;
 }

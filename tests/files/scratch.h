@@ -5,8 +5,8 @@
 
 #include <random>
 
+#include "base/path.h"
 #include "kit/files/error.h"
-#include "kit/files/path.h"
 
 // A folder that is deleted with this object.
 class Scratch {
@@ -22,7 +22,9 @@ class Scratch {
     std::filesystem::remove_all(folder_, ignored);
   }
 
-  std::string operator/(std::string_view name) const { return kit::to_utf8(folder_ / kit::to_path(name)); }
+  std::string operator/(std::string_view name) const {
+    return tensorpass::utf8_path(folder_ / tensorpass::native_path(name));
+  }
   ptrdiff_t file_count() const { return std::distance(std::filesystem::directory_iterator(folder_), {}); }
 
  private:
