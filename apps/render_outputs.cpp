@@ -74,7 +74,7 @@ void RenderOutput::write(const kit::Device& device, int frame, bool is_last) {
   if (!video_ && !in_sequence && !is_last) return;
 
   const std::string path = in_sequence.value_or(target_.path);
-  const bool as_floats = is_array_path(path) || kit::lowercase_extension(path) == ".exr";
+  const bool as_floats = is_array_path(path) || (kit::is_image_path(path) && kit::is_float(kit::image_format(path)));
   kit::Image image = read_back(device, image_, target_.name, as_floats);
   if (before_) image = render::compare_side_by_side(read_back(device, *before_, "color", as_floats), image);
   size_ = {image.width, image.height};

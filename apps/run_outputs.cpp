@@ -98,7 +98,7 @@ void Output::write(const kit::HostValue& value, const FileTraits& traits) {
   if (video_) {
     video_->write(to_file_image(value, traits, false));
   } else if (port_.kind == TP_PORT_IMAGE) {
-    const kit::Image image = to_file_image(value, traits, kit::image_format(file) == kit::ImageFormat::Exr);
+    const kit::Image image = to_file_image(value, traits, kit::is_float(kit::image_format(file)));
     kit::write_image(file, kit::convert(image, channels_to_keep(value.floats, port_, traits), image.type));
   } else {
     kit::write_npy(file, to_array(value, port_.element_type));

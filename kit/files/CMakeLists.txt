@@ -4,7 +4,7 @@ find_package(libjpeg-turbo CONFIG REQUIRED)
 find_package(OpenEXR CONFIG REQUIRED)
 find_package(reproc CONFIG REQUIRED)
 
-add_library(tp_files STATIC exif.cpp exr.cpp file.cpp image.cpp jpeg.cpp npy.cpp png.cpp process.cpp video.cpp)
+add_library(tp_files STATIC exif.cpp exr.cpp file.cpp hdr.cpp image.cpp jpeg.cpp npy.cpp png.cpp process.cpp video.cpp)
 target_include_directories(tp_files PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tp_files PUBLIC tp_base PRIVATE PNG::PNG libjpeg-turbo::turbojpeg OpenEXR::OpenEXR reproc)
 tp_warnings(tp_files)

@@ -8,10 +8,12 @@ namespace kit {
 Image decode_png(std::span<const std::byte> bytes);
 Image decode_jpeg(std::span<const std::byte> bytes);
 Image decode_exr(std::span<const std::byte> bytes);
+Image decode_hdr(std::span<const std::byte> bytes);
 
 Bytes encode_png(const Image& image);   // U8 or U16
 Bytes encode_jpeg(const Image& image);  // U8, grey or RGB
 Bytes encode_exr(const Image& image);   // F16 or F32
+Bytes encode_hdr(const Image& image);   // F32, RGB
 
 // Turns the image upright. `exif` starts at the TIFF header; a block that is damaged or has no orientation changes
 // nothing.

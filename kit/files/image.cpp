@@ -63,6 +63,7 @@ std::optional<ImageFormat> format_of_extension(std::string_view path) {
   if (extension == ".png") return ImageFormat::Png;
   if (extension == ".jpg" || extension == ".jpeg") return ImageFormat::Jpeg;
   if (extension == ".exr") return ImageFormat::Exr;
+  if (extension == ".hdr") return ImageFormat::Hdr;
   return std::nullopt;
 }
 
@@ -71,11 +72,12 @@ Image decode_by_signature(std::span<const std::byte> bytes) {
   if (text.starts_with("\x89PNG")) return decode_png(bytes);
   if (text.starts_with("\xff\xd8\xff")) return decode_jpeg(bytes);
   if (text.starts_with("\x76\x2f\x31\x01")) return decode_exr(bytes);
+  if (text.starts_with("#?")) return decode_hdr(bytes);
   if (text.empty()) refuse("the file is empty");
   if (text.starts_with("version https://git-lfs")) {
     refuse("this is a Git LFS pointer, not an image\n  fetch the image with 'git lfs pull'");
   }
-  refuse("not a PNG, JPEG or OpenEXR image\n  convert it to one of those");
+  refuse("not a PNG, JPEG, OpenEXR or Radiance image\n  convert it to one of those");
 }
 
 }  // namespace
@@ -127,7 +129,7 @@ bool is_image_path(std::string_view path) { return format_of_extension(path).has
 
 ImageFormat image_format(std::string_view path) {
   const std::optional<ImageFormat> format = format_of_extension(path);
-  if (!format) refuse("{}: the extension names no image format\n  use .png, .jpg, .jpeg or .exr", path);
+  if (!format) refuse("{}: the extension names no image format\n  use .png, .jpg, .jpeg, .exr or .hdr", path);
   return *format;
 }
 
@@ -137,6 +139,7 @@ Bytes encode_image(const Image& image, ImageFormat format) {
     return encode_png(convert(image, image.channels, image.type == SampleType::U8 ? SampleType::U8 : SampleType::U16));
   }
   if (format == ImageFormat::Jpeg) return encode_jpeg(convert(image, image.channels < 3 ? 1 : 3, SampleType::U8));
+  if (format == ImageFormat::Hdr) return encode_hdr(convert(image, 3, SampleType::F32));
   return encode_exr(convert(image, image.channels, image.type == SampleType::F16 ? SampleType::F16 : SampleType::F32));
 }
 

@@ -1,4 +1,4 @@
-// Images in host memory, and their files: PNG, JPEG and OpenEXR.
+// Images in host memory, and their files: PNG, JPEG, OpenEXR and Radiance.
 #pragma once
 
 #include <cstdint>
@@ -42,14 +42,17 @@ Image from_floats(uint32_t width, uint32_t height, uint32_t channels, std::span<
 Image decode_image(std::span<const std::byte> bytes, std::string_view name);
 Image read_image(const std::string& path);
 
-enum class ImageFormat : uint8_t { Png, Jpeg, Exr };
+enum class ImageFormat : uint8_t { Png, Jpeg, Exr, Hdr };
+
+// Whether it stores light as it is, and not from 0 to 1 through a curve.
+constexpr bool is_float(ImageFormat format) { return format == ImageFormat::Exr || format == ImageFormat::Hdr; }
 
 // By extension, in any letter case. image_format refuses other extensions and lists these.
 bool is_image_path(std::string_view path);
 ImageFormat image_format(std::string_view path);
 
 // PNG keeps U8 and stores all else in 16 bits. JPEG stores 8 bits and no alpha. EXR keeps F16 and stores all else as
-// F32.
+// F32. Radiance stores RGB with 8-bit mantissas, and 0 for what is negative or NaN.
 Bytes encode_image(const Image& image, ImageFormat format);
 void write_image(const std::string& path, const Image& image);
 

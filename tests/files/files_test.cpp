@@ -109,14 +109,38 @@ TEST(ImageFiles, RefusalsNameTheFileAndTheCause) {
   EXPECT_TRUE(refuses([&] { read_image(scratch / "none.png"); }, "none.png: cannot read"));
   EXPECT_TRUE(refuses([&] { read_image(scratch / "empty.png"); }, "empty.png: the file is empty"));
   EXPECT_TRUE(refuses([&] { read_image(scratch / ""); }, "is a folder"));
-  EXPECT_TRUE(refuses([&] { read_image(sample("scalar.npy")); }, "not a PNG, JPEG or OpenEXR"));
+  EXPECT_TRUE(refuses([&] { read_image(sample("scalar.npy")); }, "not a PNG, JPEG, OpenEXR or Radiance"));
   EXPECT_TRUE(refuses([&] { write_image(scratch / "a.tiff", gradient(3, SampleType::U8)); }, "use .png"));
   EXPECT_TRUE(refuses([&] { make_image(1U << 20, 1U << 20, 4, SampleType::U8); }, "past the limit"));
   EXPECT_EQ(scratch.file_count(), 1);
 }
 
+Image decode_radiance(const std::string& size, std::initializer_list<int> pixels) {
+  std::string file = "#?RGBE\r\n# comment\r\nFORMAT=32-bit_rle_rgbe\r\n\r\n" + size + "\n";
+  for (const int byte : pixels) file += static_cast<char>(byte);
+  return decode_image(std::as_bytes(std::span(file)), "x");
+}
+
+TEST(ImageFiles, RadianceHasEightOrientationsAndAnOldRunCode) {
+  const auto reds = [](const char* size) {
+    return to_floats(
+        convert(decode_radiance(size, {2, 0, 0, 136, 3, 0, 0, 136, 4, 0, 0, 136, 1, 1, 1, 1}), 1, SampleType::F32));
+  };
+  EXPECT_EQ(reds("-Y 2 +X 2"), (std::vector<float>{2, 3, 4, 4}));
+  EXPECT_EQ(reds("+Y 2 -X 2"), (std::vector<float>{4, 4, 3, 2}));
+  EXPECT_EQ(reds("+X 2 +Y 2"), (std::vector<float>{3, 4, 2, 4}));
+  EXPECT_TRUE(refuses([] { decode_radiance("-Y 1 +X 8", {2, 2, 0, 8, 137, 0}); }, "damaged scanline"));
+  EXPECT_TRUE(refuses([] { decode_radiance("-Y 16000 +X 16000", {2, 2, 0, 8}); }, "truncated"));
+}
+
+TEST(ImageFiles, RadianceRoundsToEightBitsAndStoresNoNegativeLight) {
+  const Image image = from_floats(2, 1, 3, std::vector{0.9999F, -1.0F, std::nanf(""), 1e5F, 3e4F, 0.0F});
+  EXPECT_EQ(to_floats(decode_image(encode_image(image, ImageFormat::Hdr), "x")),
+            (std::vector<float>{1, 0, 0, 195 * 512, 59 * 512, 0}));
+}
+
 TEST(ImageFiles, EveryTruncationIsRefused) {
-  for (const ImageFormat format : {ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::Exr}) {
+  for (const ImageFormat format : {ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::Exr, ImageFormat::Hdr}) {
     const Bytes bytes = encode_image(gradient(3, SampleType::F16), format);
     for (size_t size = 0; size < bytes.size(); size += 7) {
       ASSERT_TRUE(refuses([&] { decode_image(std::span(bytes).first(size), "cut"); }, "cut: ")) << size;

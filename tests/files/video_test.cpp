@@ -141,6 +141,17 @@ TEST_F(Video, FfmpegAgreesOnExrFiles) {
   EXPECT_EQ(to_floats(read_image(scratch / "theirs.exr")), to_floats(image));
 }
 
+TEST_F(Video, FfmpegAgreesOnRadianceFiles) {
+  std::vector<float> samples(size_t{300} * 2 * 3, 0.5F);  // long runs, and then long stretches without any
+  for (size_t i = 501; i < samples.size(); ++i) samples[i] = static_cast<float>(i * 37 % 251);
+  const Image image = from_floats(300, 2, 3, samples);
+  write_image(scratch / "ours.hdr", image);
+  run("ffmpeg", {"-i", scratch / "ours.hdr", scratch / "theirs.exr"});
+  EXPECT_EQ(to_floats(read_image(scratch / "theirs.exr")), samples);
+  run("ffmpeg", {"-i", scratch / "theirs.exr", scratch / "theirs.hdr"});
+  EXPECT_EQ(to_floats(read_image(scratch / "theirs.hdr")), samples);
+}
+
 #ifndef _WIN32
 TEST(VideoDeathTest, SaysWhenFfmpegIsMissing) {
   const auto open_without_path = [] {
