@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/spelling.h"
 
 namespace kit {
 namespace {
@@ -26,21 +27,30 @@ fs::path follow_link(const fs::path& path) {
   return error ? path : target;
 }
 
-}  // namespace
-
-void throw_input_error(fmt::string_view format, fmt::format_args arguments) {
-  throw InputError(fmt::vformat(format, arguments));
-}
-
-Bytes read_file(const std::string& path, size_t limit) {
+uintmax_t size_of_file(const std::string& path) {
   std::error_code error;
   const fs::file_status status = fs::status(native_path(path), error);
   if (fs::is_directory(status)) refuse("{}: is a folder, not a file", path);
   if (fs::exists(status) && !fs::is_regular_file(status)) refuse("{}: is not a regular file", path);
   const uintmax_t size = fs::file_size(native_path(path), error);
   if (error) refuse("{}: cannot read: {}", path, error.message());
+  return size;
+}
 
-  Bytes bytes(std::min<uintmax_t>(size, limit));
+}  // namespace
+
+void throw_input_error(fmt::string_view format, fmt::format_args arguments) {
+  throw InputError(fmt::vformat(format, arguments));
+}
+
+Bytes read_file(const std::string& path, uint64_t limit) {
+  const uintmax_t size = size_of_file(path);
+  if (size > limit) refuse("{}: its {} bytes are past the limit of {} MiB for such a file", path, size, limit >> 20);
+  return read_file_start(path, size);
+}
+
+Bytes read_file_start(const std::string& path, size_t count) {
+  Bytes bytes(std::min<uintmax_t>(size_of_file(path), count));
   std::ifstream file(native_path(path), std::ios::binary);
   if (!file.read(reinterpret_cast<char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()))) {
     refuse("{}: cannot read: {}", path, last_system_error());
@@ -58,11 +68,7 @@ void write_file(const std::string& path, std::span<const std::byte> bytes) {
 }
 
 std::string lowercase_extension(std::string_view path) {
-  std::string extension = utf8_path(native_path(path).extension());
-  for (char& letter : extension) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return extension;
+  return tensorpass::ascii_lowercase(utf8_path(native_path(path).extension()));
 }
 
 PendingFile::PendingFile(std::string destination) : destination_(std::move(destination)) {

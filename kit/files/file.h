@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/limits.h"
 #include "kit/files/error.h"
 
 namespace kit {
@@ -18,8 +19,10 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// The file's first `limit` bytes.
-Bytes read_file(const std::string& path, size_t limit = SIZE_MAX);
+// Refuses a file of more than `limit` bytes, unread.
+Bytes read_file(const std::string& path, uint64_t limit = tensorpass::limits::kDataBytes);
+// The file's first `count` bytes, or all of a shorter one.
+Bytes read_file_start(const std::string& path, size_t count);
 
 // Replaces the file at once, or leaves it as it was. Missing folders are made.
 void write_file(const std::string& path, std::span<const std::byte> bytes);

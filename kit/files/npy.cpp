@@ -154,7 +154,7 @@ std::vector<float> to_floats(const Array& array) { return element_info(array.typ
 
 bool is_npy_file(const std::string& path) {
   try {
-    return as_text(read_file(path, kSignature.size())) == kSignature;
+    return as_text(read_file_start(path, kSignature.size())) == kSignature;
   } catch (const InputError&) {
     return false;
   }

@@ -56,7 +56,7 @@ std::string complaints(Process& process) {
 class Probe {
  public:
   Probe(const std::string& path, const char* stream) {
-    read_file(path, 0);  // names a missing file better than ffprobe does
+    read_file_start(path, 0);  // names a missing file better than ffprobe does
     constexpr const char* kEntries =
         "stream=index,width,height,pix_fmt,color_space,r_frame_rate,avg_frame_rate,sample_aspect_ratio,"
         "start_time,duration:stream_side_data=rotation:format=start_time,duration";

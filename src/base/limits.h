@@ -1,0 +1,36 @@
+// The limits on what is read, which bound the time, memory and stack that any file can take. docs/limits.md lists them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tensorpass::limits {
+
+// File sizes, which are checked before a file is read.
+inline constexpr uint64_t kModelBytes = uint64_t{1} << 30;  // also packages and cache entries
+inline constexpr uint64_t kTextBytes = uint64_t{16} << 20;  // pass files, kernels, camera paths and light files
+inline constexpr uint64_t kDataBytes = uint64_t{4} << 30;   // images, arrays, scenes and their buffers
+
+// Nesting.
+inline constexpr int kGraphDepth = 16;  // of subgraphs in a model
+inline constexpr int kCallDepth = 32;   // of a model's functions
+inline constexpr int kTextDepth = 64;   // of lists and tables in JSON and TOML
+
+// Counts.
+inline constexpr int64_t kModelNodes = 250'000;         // in the file, with those of subgraphs and functions
+inline constexpr int64_t kModelFields = 4'000'000;      // names, attributes and the like
+inline constexpr int64_t kWeights = int64_t{1} << 28;   // of a model, with its external files
+inline constexpr size_t kGraphNodes = 1'000'000;        // once functions are inlined and operators are spelled out
+inline constexpr size_t kGraphPorts = 1024;             // inputs, and outputs
+inline constexpr size_t kSizeConditions = 1000;         // that a network puts on its input's size
+inline constexpr size_t kTextValues = size_t{1} << 21;  // in a camera path or a light file
+
+// Extents.
+inline constexpr size_t kRank = 12;
+inline constexpr int64_t kWindow = 1 << 15;                   // a kernel's side, stride, dilation or padding
+inline constexpr int64_t kTensorElements = int64_t{1} << 40;  // of any shape in a graph
+inline constexpr int64_t kTensorBytes = int64_t{1} << 32;     // of a tensor that a kernel reads or writes
+inline constexpr uint32_t kImageSide = 1U << 16;              // of a frame
+inline constexpr uint64_t kImagePixels = uint64_t{1} << 28;   // of an image file
+
+}  // namespace tensorpass::limits
