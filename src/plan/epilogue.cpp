@@ -6,7 +6,7 @@
 namespace tensorpass::compiler {
 namespace {
 
-constexpr size_t kMostNodes = 48;
+constexpr size_t kMostEpilogueNodes = 48;
 constexpr size_t kMostResults = 3;
 
 class EpilogueSearch {
@@ -39,7 +39,7 @@ class EpilogueSearch {
   // In rising order, so that a node is judged after all of its inputs.
   void grow() {
     std::set<ValueId> waiting(facts_[anchor_].consumers.begin(), facts_[anchor_].consumers.end());
-    while (!waiting.empty() && nodes_.size() < kMostNodes) {
+    while (!waiting.empty() && nodes_.size() < kMostEpilogueNodes) {
       const ValueId value = waiting.extract(waiting.begin()).value();
       if (try_add(value)) waiting.insert(facts_[value].consumers.begin(), facts_[value].consumers.end());
     }

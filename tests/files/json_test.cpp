@@ -39,7 +39,7 @@ TEST(Json, ReadsTheSameHoweverItWasSaved) {
     EXPECT_EQ(root.require("map").as_path("lights/a.json"), "lights/users/new/sky.hdr");
     EXPECT_EQ(root.require("count").as_integer(0, 9), 3);
     EXPECT_EQ(root.require("count").place, "a.json:4");
-    EXPECT_EQ(root.require("at").as_numbers(3), (std::vector{1, 2.5, -3.0}));
+    EXPECT_EQ(root.require("at").as_numbers(3), (std::vector{1.0, 2.5, -3.0}));
     EXPECT_EQ(root.find("unused"), nullptr);
   }
 }

@@ -186,7 +186,7 @@ void lower_dequantize(Call& call) {
   call.give(steps * quantization_parameter(call, 1), type_attribute(call, "output_dtype", call.input_type(1)));
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kElementwiseOperators = std::to_array<Operator>({
     {"Abs", "", lower_unary<Abs>},
     {"Acos", "", lower_function<arccosine>},
     {"Acosh", "", lower_function<area_cosine>},
@@ -263,6 +263,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> elementwise_operators() { return kOperators; }
+std::span<const Operator> elementwise_operators() { return kElementwiseOperators; }
 
 }  // namespace tensorpass::onnx

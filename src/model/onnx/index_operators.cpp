@@ -205,7 +205,7 @@ void lower_one_hot(Call& call) {
   call.give(select(hot, slice_axis(values, 0, 1, 1), slice_axis(values, 0, 0, 1)), call.input_type(2));
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kIndexOperators = std::to_array<Operator>({
     {"Gather", "axis", lower_gather},
     {"GatherElements", "axis", lower_gather_elements},
     {"GatherND", "batch_dims", lower_gather_nd},
@@ -217,6 +217,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> index_operators() { return kOperators; }
+std::span<const Operator> index_operators() { return kIndexOperators; }
 
 }  // namespace tensorpass::onnx

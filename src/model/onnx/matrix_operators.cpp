@@ -202,7 +202,7 @@ void lower_attention(Call& call) {
   call.give(reshape(transpose(result, {0, 2, 1, 3}), {result.dim(0), result.dim(2), result.dim(1) * result.dim(3)}));
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kMatrixOperators = std::to_array<Operator>({
     {"Attention", "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
      lower_attention},
     {"Einsum", "equation", lower_einsum},
@@ -212,6 +212,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> matrix_operators() { return kOperators; }
+std::span<const Operator> matrix_operators() { return kMatrixOperators; }
 
 }  // namespace tensorpass::onnx

@@ -211,7 +211,7 @@ void lower_local_response_norm(Call& call) {
 
 constexpr std::string_view kReduceAttributes = "axes keepdims noop_with_empty_axes";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kReductionOperators = std::to_array<Operator>({
     {"ArgMax", "axis keepdims select_last_index", lower_arg_extreme<Reduction::Max>},
     {"ArgMin", "axis keepdims select_last_index", lower_arg_extreme<Reduction::Min>},
     {"BatchNormalization", "epsilon momentum spatial training_mode", lower_batch_norm},
@@ -248,6 +248,6 @@ Value softmax(Value x, const std::vector<int>& axes) {
   return weights / sum(weights, axes);
 }
 
-std::span<const Operator> reduction_operators() { return kOperators; }
+std::span<const Operator> reduction_operators() { return kReductionOperators; }
 
 }  // namespace tensorpass::onnx

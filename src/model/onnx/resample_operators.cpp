@@ -145,7 +145,7 @@ void lower_affine_grid(Call& call) {
   call.give(grid);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kResampleOperators = std::to_array<Operator>({
     {"AffineGrid", "align_corners", lower_affine_grid},
     {"GridSample", "align_corners mode padding_mode", lower_grid_sample},
     {"Resize",
@@ -157,6 +157,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> resample_operators() { return kOperators; }
+std::span<const Operator> resample_operators() { return kResampleOperators; }
 
 }  // namespace tensorpass::onnx

@@ -302,7 +302,7 @@ void lower_space_to_depth(Call& call) {
   call.give(reshape(blocks, {x.dim(0), x.dim(1) * block * block, height, width}));
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kShapeOperators = std::to_array<Operator>({
     {"Concat", "axis", [](Call& call) { call.give(concat(call.inputs(), call.axis(1))); }},
     {"ConcatFromSequence", "axis new_axis", lower_concat_from_sequence},
     {"Constant", "value value_float value_floats value_int value_ints", lower_constant},
@@ -331,6 +331,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> shape_operators() { return kOperators; }
+std::span<const Operator> shape_operators() { return kShapeOperators; }
 
 }  // namespace tensorpass::onnx

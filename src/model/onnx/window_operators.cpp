@@ -266,7 +266,7 @@ void lower_lp_pool(Call& call) {
   call.give(power(pool_windows_of(call, power(unary(ScalarOp::Abs, call.input()), p), Reduction::Sum), 1 / p));
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kWindowOperators = std::to_array<Operator>({
     {"AveragePool", "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", lower_average_pool},
     {"Col2Im", "dilations pads strides", lower_col2im},
     {"Conv", "auto_pad dilations group kernel_shape pads strides", lower_conv},
@@ -278,6 +278,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> window_operators() { return kOperators; }
+std::span<const Operator> window_operators() { return kWindowOperators; }
 
 }  // namespace tensorpass::onnx
