@@ -81,9 +81,10 @@ def tensor_fields(array):
 
 
 class Driver:
-    """Holds one model at a time."""
+    """Holds one model at a time. `wrapper` is a command that runs the program, such as a memory checker."""
 
-    def __init__(self):
+    def __init__(self, wrapper=()):
+        self.command = [*wrapper, find_program()]
         self.process = None
 
     def close(self):
@@ -102,7 +103,7 @@ class Driver:
 
     def call(self, *fields):
         if not self.process:
-            self.process = subprocess.Popen([find_program()], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            self.process = subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         watchdog = threading.Timer(PATIENCE_SECONDS, self.process.kill)
         watchdog.start()
         try:
