@@ -24,6 +24,7 @@ find_package(fmt CONFIG REQUIRED)
 add_subdirectory(src)
 add_subdirectory(kit)
 add_subdirectory(kit/files)
+add_subdirectory(kit/metrics)
 add_subdirectory(render)
 add_subdirectory(apps)
 

@@ -6,14 +6,13 @@
 #include <cstring>
 #include <limits>
 
+#include "kit/files/srgb.h"
+
 namespace app {
 namespace {
 
-double srgb_to_linear(double code) { return code <= 0.04045 ? code / 12.92 : std::pow((code + 0.055) / 1.055, 2.4); }
-
-float linear_to_srgb(float light) {
-  return light <= 0.0031308F ? light * 12.92F : 1.055F * std::pow(light, 1 / 2.4F) - 0.055F;
-}
+using kit::linear_to_srgb;
+using kit::srgb_to_linear;
 
 // NaN becomes 0.
 float saturate(float value) { return value > 0 ? std::min(value, 1.0F) : 0; }

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "kit/metrics/metrics.h"
+
 namespace app {
 namespace {
 
@@ -209,6 +211,25 @@ std::string format_render(const RenderReport& report, bool as_json) {
     text += fmt::format("{}: {}x{}\n", path, width, height);
   }
   return as_json ? dump(json) : text;
+}
+
+std::string format_compare(const std::string& reference, const std::string& test, const kit::Comparison& result,
+                           bool as_json) {
+  if (!as_json) {
+    return fmt::format("PSNR {:.2f} dB\nSSIM {:.4f}\n{} {:.4f}\n", result.psnr_db, result.ssim,
+                       result.hdr ? "HDR-FLIP" : "FLIP", result.flip);
+  }
+  return dump({{"version", kReportVersion},
+               {"reference", reference},
+               {"test", test},
+               {"width", result.flip_map.width},
+               {"height", result.flip_map.height},
+               {"range", result.hdr ? "hdr" : "ldr"},
+               {"peak", result.peak},
+               {"psnr_db", result.psnr_db},
+               {"ssim", result.ssim},
+               {"flip", result.flip},
+               {"largest_error", result.largest_error}});
 }
 
 std::string format_bench(const BenchReport& report, bool as_json) {

@@ -5,6 +5,10 @@
 #include <string>
 #include <vector>
 
+namespace kit {
+struct Comparison;
+}
+
 namespace app {
 
 struct RunReport {
@@ -77,5 +81,7 @@ std::string format_bench(const BenchReport& report, bool as_json);
 // Each result is a track, with its kernels' median times laid end to end.
 std::string format_chrome_trace(const BenchReport& report);
 std::string format_inspection(const std::string& json);
+std::string format_compare(const std::string& reference, const std::string& test, const kit::Comparison& result,
+                           bool as_json);
 
 }  // namespace app
