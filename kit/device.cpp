@@ -76,7 +76,8 @@ void check(const tp::Status& status) {
 struct Device::State {
   explicit State(DeviceOptions given)
       : options(std::move(given)),
-        instance(vk, options.validation || tensorpass::environment_flag("TENSORPASS_VALIDATION")) {}
+        instance(vk, options.validation || tensorpass::environment_flag("TENSORPASS_VALIDATION"),
+                 options.instance_extensions) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
@@ -121,7 +122,9 @@ void Device::State::create_device() {
   VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                           .pNext = options.minimal_features ? nullptr : &features.core,
                           .queueCreateInfoCount = 1,
-                          .pQueueCreateInfos = &queue_info};
+                          .pQueueCreateInfos = &queue_info,
+                          .enabledExtensionCount = static_cast<uint32_t>(options.device_extensions.size()),
+                          .ppEnabledExtensionNames = options.device_extensions.data()};
   const tp::Requirements requirements =
       take(tp::Requirements::merge({.get_instance_proc_addr = vk.vkGetInstanceProcAddr,
                                     .instance = instance.handle(),
@@ -178,6 +181,7 @@ Device::Device(const DeviceOptions& options) : state_(std::make_unique<State>(op
 Device::~Device() = default;
 
 const VulkanFunctions& Device::vk() const { return state_->vk; }
+VkInstance Device::instance() const { return state_->instance.handle(); }
 VkPhysicalDevice Device::physical() const { return state_->physical; }
 VkDevice Device::handle() const { return state_->device; }
 uint32_t Device::queue_family() const { return state_->queue_family; }

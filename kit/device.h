@@ -36,8 +36,9 @@ struct DeviceOptions {
   // Prefer a queue family that cannot draw, on which NVIDIA's driver gives kernels more shared memory.
   // $TENSORPASS_COMPUTE_QUEUE=1 also sets it.
   bool compute_queue = false;
-  std::optional<std::string> cache_directory;               // as in tp_context_desc
-  std::function<void(tp_log_level, const char* text)> log;  // of the library
+  std::vector<const char*> instance_extensions, device_extensions;  // that the program itself needs
+  std::optional<std::string> cache_directory;                       // as in tp_context_desc
+  std::function<void(tp_log_level, const char* text)> log;          // of the library
 };
 
 class Device {
@@ -49,6 +50,7 @@ class Device {
   ~Device();
 
   const VulkanFunctions& vk() const;
+  VkInstance instance() const;
   VkPhysicalDevice physical() const;
   VkDevice handle() const;
   uint32_t queue_family() const;  // has compute, and by default graphics

@@ -39,8 +39,8 @@ bool offers_debug_utils(const VulkanFunctions& vk) {
   });
 }
 
-VkInstance create_instance(const VulkanFunctions& vk, bool debug_utils, bool validation) {
-  std::vector<const char*> extensions;
+VkInstance create_instance(const VulkanFunctions& vk, bool debug_utils, bool validation,
+                           std::vector<const char*> extensions) {
   if (debug_utils) extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
   if (validation) extensions.push_back(VK_EXT_LAYER_SETTINGS_EXTENSION_NAME);
   const VkBool32 on = VK_TRUE;
@@ -77,10 +77,10 @@ int speed_rank(VkPhysicalDeviceType type) {
 
 }  // namespace
 
-Instance::Instance(VulkanFunctions& vk, bool validation) : vk_(vk) {
+Instance::Instance(VulkanFunctions& vk, bool validation, const std::vector<const char*>& extensions) : vk_(vk) {
   vk.vkGetInstanceProcAddr = open_loader();
   debug_utils_ = validation || offers_debug_utils(vk);
-  handle_ = create_instance(vk, debug_utils_, validation);
+  handle_ = create_instance(vk, debug_utils_, validation, extensions);
 #define TP_KIT_LOAD(name) vk.name = reinterpret_cast<PFN_##name>(vk.vkGetInstanceProcAddr(handle_, #name));
   TP_KIT_INSTANCE_FUNCTIONS(TP_KIT_LOAD)
 #undef TP_KIT_LOAD

@@ -12,7 +12,7 @@ namespace kit {
 class Instance {
  public:
   // Fills in the instance's functions in `vk`, which must outlive it.
-  Instance(VulkanFunctions& vk, bool validation);
+  Instance(VulkanFunctions& vk, bool validation, const std::vector<const char*>& extensions = {});
   Instance(const Instance&) = delete;
   Instance& operator=(const Instance&) = delete;
   ~Instance();
