@@ -35,3 +35,19 @@ function(tp_embed target)
   endforeach()
   target_include_directories(${target} SYSTEM PRIVATE ${root})
 endfunction()
+
+# tp_shaders(TARGET FILE...): compiles GLSL to SPIR-V, and embeds a.comp as embedded::a_comp_spv. Shaders may include
+# files by their path from the project's root.
+function(tp_shaders target)
+  find_program(GLSLANG_PROGRAM NAMES glslang glslangValidator REQUIRED)
+  foreach(shader IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH shader)
+    cmake_path(GET shader FILENAME name)
+    set(spirv ${CMAKE_CURRENT_BINARY_DIR}/${name}.spv)
+    add_custom_command(OUTPUT ${spirv}
+      COMMAND ${GLSLANG_PROGRAM} --quiet --target-env vulkan1.2 -I${PROJECT_SOURCE_DIR} --depfile ${spirv}.d
+              -o ${spirv} ${shader}
+      DEPENDS ${shader} DEPFILE ${spirv}.d VERBATIM)
+    tp_embed(${target} ${spirv})
+  endforeach()
+endfunction()

@@ -23,6 +23,10 @@ Recorder::~Recorder() { wait_for_fences(); }
 VkCommandBuffer Recorder::begin() {
   wait();
   check_vulkan(device_.vk().vkResetCommandPool(device_.handle(), pool_.get(), 0), "reset a command pool");
+  for (const Owned<VkDescriptorPool>& pool : set_pools_) {
+    check_vulkan(device_.vk().vkResetDescriptorPool(device_.handle(), pool.get(), 0), "reset a descriptor pool");
+  }
+  set_pool_ = 0;
   submitted_ = 0;
   timestamp_count_ = 0;
   pending_wait_.reset();
@@ -78,13 +82,36 @@ VkCommandBuffer Recorder::continue_after(const tp_timeline_point& done) {
   return commands();
 }
 
-void Recorder::timestamp() {
+uint32_t Recorder::timestamp() {
   if (timestamp_count_ == kMaxTimestamps) {
     tensorpass::fail(tensorpass::ErrorCode::InvalidArgument, "a frame has more than {} timestamps", kMaxTimestamps);
   }
   if (timestamp_count_ == 0) device_.vk().vkCmdResetQueryPool(commands(), queries_.get(), 0, kMaxTimestamps);
-  device_.vk().vkCmdWriteTimestamp(commands(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_.get(),
-                                   timestamp_count_++);
+  device_.vk().vkCmdWriteTimestamp(commands(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_.get(), timestamp_count_);
+  return timestamp_count_++;
+}
+
+VkDescriptorSet Recorder::allocate_set(VkDescriptorSetLayout layout, std::span<const VkDescriptorPoolSize> sizes) {
+  constexpr uint32_t kSets = 64;
+  for (;; ++set_pool_) {
+    const bool fresh = set_pool_ == set_pools_.size();
+    if (fresh) {
+      std::vector<VkDescriptorPoolSize> room(sizes.begin(), sizes.end());
+      for (const VkDescriptorType type : {VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, VK_DESCRIPTOR_TYPE_STORAGE_IMAGE,
+                                          VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER}) {
+        room.push_back({type, 8 * kSets});
+      }
+      set_pools_.push_back(make_descriptor_pool(device_, kSets, room));
+    }
+    const VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+                                           .descriptorPool = set_pools_[set_pool_].get(),
+                                           .descriptorSetCount = 1,
+                                           .pSetLayouts = &layout};
+    VkDescriptorSet set = VK_NULL_HANDLE;
+    const VkResult result = device_.vk().vkAllocateDescriptorSets(device_.handle(), &info, &set);
+    if (result == VK_SUCCESS) return set;
+    if (fresh) check_vulkan(result, "allocate a descriptor set");
+  }
 }
 
 void Recorder::submit() {
@@ -155,6 +182,20 @@ void run_commands(const Device& device, const std::function<void(VkCommandBuffer
   record(recorder.begin());
   recorder.submit();
   recorder.wait();
+}
+
+void wait_idle(const Device& device) {
+  run_commands(device, [](VkCommandBuffer) {});
+}
+
+Owned<VkDescriptorPool> make_descriptor_pool(const Device& device, uint32_t sets,
+                                             std::span<const VkDescriptorPoolSize> sizes) {
+  const VkDescriptorPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+                                        .maxSets = sets,
+                                        .poolSizeCount = static_cast<uint32_t>(sizes.size()),
+                                        .pPoolSizes = sizes.data()};
+  return {device.handle(), device.vk().vkCreateDescriptorPool, device.vk().vkDestroyDescriptorPool, info,
+          "create a descriptor pool"};
 }
 
 }  // namespace kit

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "kit/device.h"
@@ -12,7 +13,7 @@ namespace kit {
 // Keep one for each frame in flight. Waits for its frame when destroyed.
 class Recorder {
  public:
-  static constexpr uint32_t kMaxTimestamps = 64;
+  static constexpr uint32_t kMaxTimestamps = 512;
 
   explicit Recorder(const Device& device);
   Recorder(const Recorder&) = delete;
@@ -29,8 +30,10 @@ class Recorder {
   // Records the pass, submitting and launching at each split. Records no barrier for the frame's images. Returns the
   // milliseconds of CPU time spent in tp_pass_begin and tp_pass_resume.
   double record(tp::Pass& pass, const tp::Frame& frame);
-  // Notes the time at which the GPU has finished all commands before it.
-  void timestamp();
+  // Notes the time at which the GPU has finished all commands before it. Gives its index in timestamps().
+  uint32_t timestamp();
+  // A set that lasts until the next begin(). `sizes` are those of its bindings.
+  VkDescriptorSet allocate_set(VkDescriptorSetLayout layout, std::span<const VkDescriptorPoolSize> sizes);
 
   // Ends the frame with a barrier() and submits it.
   void submit();
@@ -51,6 +54,8 @@ class Recorder {
   const Device& device_;
   Owned<VkCommandPool> pool_;
   Owned<VkQueryPool> queries_;
+  std::vector<Owned<VkDescriptorPool>> set_pools_;
+  size_t set_pool_ = 0;  // those before it are full
   std::vector<VkCommandBuffer> buffers_;
   std::vector<Owned<VkFence>> fences_;  // one for each buffer
   size_t current_ = 0, submitted_ = 0;
@@ -60,5 +65,10 @@ class Recorder {
 
 // Records, submits and waits.
 void run_commands(const Device& device, const std::function<void(VkCommandBuffer)>& record);
+// Returns when all that has been submitted has finished.
+void wait_idle(const Device& device);
+
+Owned<VkDescriptorPool> make_descriptor_pool(const Device& device, uint32_t sets,
+                                             std::span<const VkDescriptorPoolSize> sizes);
 
 }  // namespace kit

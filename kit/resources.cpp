@@ -25,25 +25,42 @@ VkImageAspectFlags main_aspect(VkFormat format) {
   return depth ? VK_IMAGE_ASPECT_DEPTH_BIT : VK_IMAGE_ASPECT_COLOR_BIT;
 }
 
-VkBufferImageCopy whole_level(const GpuImage& image) {
-  return {.imageSubresource = {main_aspect(image.desc().format), 0, 0, 1},
-          .imageExtent = {image.extent().width, image.extent().height, 1}};
+VkBufferImageCopy whole_level(const GpuImage& image, uint32_t level = 0) {
+  return {
+      .imageSubresource = {main_aspect(image.desc().format), level, 0, 1},
+      .imageExtent = {std::max(image.extent().width >> level, 1U), std::max(image.extent().height >> level, 1U), 1}};
 }
 
-void enter_general_layout(const Device& device, VkImage image, const ImageDesc& desc) {
-  const VkImageAspectFlags stencil = has_stencil(desc.format) ? VK_IMAGE_ASPECT_STENCIL_BIT : VK_IMAGE_ASPECT_NONE;
-  const VkImageMemoryBarrier barrier{
-      .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
-      .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT,
-      .newLayout = VK_IMAGE_LAYOUT_GENERAL,
-      .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-      .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-      .image = image,
-      .subresourceRange = {main_aspect(desc.format) | stencil, 0, desc.mip_levels, 0, 1}};
-  run_commands(device, [&](VkCommandBuffer commands) {
-    device.vk().vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                                     0, 0, nullptr, 0, nullptr, 1, &barrier);
-  });
+VkImageCreateInfo image_info(const Device& device, const ImageDesc& desc) {
+  const uint32_t limit = device.properties().limits.maxImageDimension2D;
+  const auto [width, height] = desc.extent;
+  if (std::min(width, height) == 0 || std::max(width, height) > limit) {
+    fail(ErrorCode::InvalidInput, "an image of {}x{} is not possible: each side must be 1 to {} on {}", width, height,
+         limit, device.properties().deviceName);
+  }
+  return {.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
+          .imageType = VK_IMAGE_TYPE_2D,
+          .format = desc.format,
+          .extent = {width, height, 1},
+          .mipLevels = desc.mip_levels,
+          .arrayLayers = 1,
+          .samples = VK_SAMPLE_COUNT_1_BIT,
+          .usage = desc.usage | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT};
+}
+
+// What one allocation needs in order to hold any of the images.
+VkMemoryRequirements joint_requirements(const Device& device, std::span<const ImageDesc> descs) {
+  const VulkanFunctions& vk = device.vk();
+  VkMemoryRequirements joint{.memoryTypeBits = UINT32_MAX};
+  for (const ImageDesc& desc : descs) {
+    const Owned<VkImage> probe(device.handle(), vk.vkCreateImage, vk.vkDestroyImage, image_info(device, desc),
+                               "create an image");
+    VkMemoryRequirements own{};
+    vk.vkGetImageMemoryRequirements(device.handle(), probe.get(), &own);
+    joint = {std::max(joint.size, own.size), std::max(joint.alignment, own.alignment),
+             joint.memoryTypeBits & own.memoryTypeBits};
+  }
+  return joint;
 }
 
 Buffer staged(const Device& device, std::span<const std::byte> bytes) {
@@ -113,6 +130,7 @@ Buffer::Buffer(const Device& device, VkDeviceSize bytes, VkBufferUsageFlags usag
   const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                 .size = std::max<VkDeviceSize>(bytes, 4),
                                 .usage = usage | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+                                         VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                                          VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
   VmaAllocationCreateInfo request{.usage = VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE};
   if (memory != Memory::Device) {
@@ -135,34 +153,76 @@ Buffer::Buffer(const Device& device, VkDeviceSize bytes, VkBufferUsageFlags usag
 }
 
 GpuImage::GpuImage(const Device& device, const ImageDesc& desc) : desc_(desc) {
-  const uint32_t limit = device.properties().limits.maxImageDimension2D;
-  const auto [width, height] = desc.extent;
-  if (std::min(width, height) == 0 || std::max(width, height) > limit) {
-    fail(ErrorCode::InvalidInput, "an image of {}x{} is not possible: each side must be 1 to {} on {}", width, height,
-         limit, device.properties().deviceName);
-  }
-  const VkImageCreateInfo info{.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
-                               .imageType = VK_IMAGE_TYPE_2D,
-                               .format = desc.format,
-                               .extent = {width, height, 1},
-                               .mipLevels = desc.mip_levels,
-                               .arrayLayers = 1,
-                               .samples = VK_SAMPLE_COUNT_1_BIT,
-                               .usage = desc.usage | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT};
+  const VkImageCreateInfo info = image_info(device, desc);
   const VmaAllocationCreateInfo request{.usage = VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE};
   VkImage image = VK_NULL_HANDLE;
   VmaAllocation allocation = nullptr;
   VmaAllocator allocator = device.allocator();
   check_vulkan(vmaCreateImage(allocator, &info, &request, &image, &allocation, nullptr), "allocate an image");
   image_ = {image, [=](VkImage handle) { vmaDestroyImage(allocator, handle, allocation); }};
-  const VkImageViewCreateInfo view{.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
-                                   .image = image,
+  make_view(device);
+  const VkImageMemoryBarrier barrier = discard();
+  run_commands(device, [&](VkCommandBuffer commands) {
+    device.vk().vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                                     0, 0, nullptr, 0, nullptr, 1, &barrier);
+  });
+}
+
+std::vector<GpuImage> GpuImage::aliased(const Device& device, std::span<const ImageDesc> descs) {
+  std::vector<GpuImage> images;
+  const VkMemoryRequirements needs = joint_requirements(device, descs);
+  if (descs.size() < 2 || needs.memoryTypeBits == 0) {
+    for (const ImageDesc& desc : descs) images.emplace_back(device, desc);
+    return images;
+  }
+  const VmaAllocationCreateInfo request{.flags = VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT,
+                                        .preferredFlags = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
+  VmaAllocator allocator = device.allocator();
+  VmaAllocation allocation = nullptr;
+  check_vulkan(vmaAllocateMemory(allocator, &needs, &request, &allocation, nullptr), "allocate an image");
+  const std::shared_ptr<VmaAllocation_T> memory(allocation, [=](VmaAllocation own) { vmaFreeMemory(allocator, own); });
+  for (const ImageDesc& desc : descs) {
+    const VkImageCreateInfo info = image_info(device, desc);
+    VkImage handle = VK_NULL_HANDLE;
+    check_vulkan(vmaCreateAliasingImage(allocator, allocation, &info, &handle), "create an image");
+    GpuImage& image = images.emplace_back();
+    image.desc_ = desc;
+    image.image_ = {handle, [allocator, memory](VkImage own) { vmaDestroyImage(allocator, own, nullptr); }};
+    image.make_view(device);
+  }
+  return images;
+}
+
+void GpuImage::make_view(const Device& device) {
+  const VkImageViewCreateInfo info{.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
+                                   .image = handle(),
                                    .viewType = VK_IMAGE_VIEW_TYPE_2D,
-                                   .format = desc.format,
-                                   .subresourceRange = {main_aspect(desc.format), 0, desc.mip_levels, 0, 1}};
-  view_ = {device.handle(), device.vk().vkCreateImageView, device.vk().vkDestroyImageView, view,
+                                   .format = desc_.format,
+                                   .subresourceRange = {main_aspect(desc_.format), 0, desc_.mip_levels, 0, 1}};
+  view_ = {device.handle(), device.vk().vkCreateImageView, device.vk().vkDestroyImageView, info,
            "create an image view"};
-  enter_general_layout(device, image, desc);
+}
+
+VkImageMemoryBarrier GpuImage::discard() const {
+  const VkImageAspectFlags stencil = has_stencil(desc_.format) ? VK_IMAGE_ASPECT_STENCIL_BIT : VK_IMAGE_ASPECT_NONE;
+  return {.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+          .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
+          .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT,
+          .newLayout = VK_IMAGE_LAYOUT_GENERAL,
+          .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+          .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+          .image = handle(),
+          .subresourceRange = {main_aspect(desc_.format) | stencil, 0, desc_.mip_levels, 0, 1}};
+}
+
+void record_update(const Device& device, VkCommandBuffer commands, const Buffer& to, std::span<const std::byte> bytes) {
+  constexpr size_t kLargestUpdate = 65536;
+  if (bytes.size() > to.bytes()) {
+    fail(ErrorCode::InvalidArgument, "{} bytes do not fit a buffer of {}", bytes.size(), to.bytes());
+  }
+  for (size_t at = 0; at < bytes.size(); at += kLargestUpdate) {
+    device.vk().vkCmdUpdateBuffer(commands, to.handle(), at, std::min(kLargestUpdate, bytes.size() - at), &bytes[at]);
+  }
 }
 
 void record_copy(const Device& device, VkCommandBuffer commands, const Buffer& from, const GpuImage& to) {
@@ -182,9 +242,12 @@ void upload(const Device& device, const Buffer& buffer, std::span<const std::byt
   copy_buffer(device, staged(device, bytes), buffer);
 }
 
-void upload(const Device& device, const GpuImage& image, std::span<const std::byte> texels) {
+void upload(const Device& device, const GpuImage& image, std::span<const std::byte> texels, uint32_t level) {
   const Buffer staging = staged(device, texels);
-  run_commands(device, [&](VkCommandBuffer commands) { record_copy(device, commands, staging, image); });
+  const VkBufferImageCopy region = whole_level(image, level);
+  run_commands(device, [&](VkCommandBuffer commands) {
+    device.vk().vkCmdCopyBufferToImage(commands, staging.handle(), image.handle(), VK_IMAGE_LAYOUT_GENERAL, 1, &region);
+  });
 }
 
 std::vector<std::byte> download(const Device& device, const Buffer& buffer) {

@@ -15,7 +15,8 @@ enum class Memory : uint8_t { Device, Upload, Download };
 class Buffer {
  public:
   Buffer() = default;
-  // Transfer and device-address usage are always added. Upload and Download memory is mapped and coherent.
+  // Transfer, storage and device-address usage are always added.
+  // Upload and Download memory is mapped and coherent.
   Buffer(const Device& device, VkDeviceSize bytes, VkBufferUsageFlags usage = 0, Memory memory = Memory::Device);
 
   VkBuffer handle() const { return buffer_.get(); }
@@ -42,6 +43,8 @@ class GpuImage {
  public:
   GpuImage() = default;
   GpuImage(const Device& device, const ImageDesc& desc);
+  // Images that share their memory where the device allows it. Each needs a discard() when it takes its turn.
+  static std::vector<GpuImage> aliased(const Device& device, std::span<const ImageDesc> descs);
 
   VkImage handle() const { return image_.get(); }
   // Of all levels; of the depth alone, for a depth format.
@@ -49,8 +52,12 @@ class GpuImage {
   const ImageDesc& desc() const { return desc_; }
   VkExtent2D extent() const { return desc_.extent; }
   tp::Binding binding(const char* port = nullptr) const { return {.name = port, .view = view(), .extent = extent()}; }
+  // A barrier that forgets the contents, and leaves the image in the general layout.
+  VkImageMemoryBarrier discard() const;
 
  private:
+  void make_view(const Device& device);
+
   ImageDesc desc_;
   std::shared_ptr<VkImage_T> image_;
   Owned<VkImageView> view_;
@@ -60,10 +67,20 @@ class GpuImage {
 void record_copy(const Device& device, VkCommandBuffer commands, const Buffer& from, const GpuImage& to);
 void record_copy(const Device& device, VkCommandBuffer commands, const GpuImage& from, const Buffer& to);
 
+// Puts a copy of `bytes`, a multiple of 4, in the command buffer, bound for the buffer's start. Records no barrier.
+void record_update(const Device& device, VkCommandBuffer commands, const Buffer& to, std::span<const std::byte> bytes);
+
 // These wait for the copy, which sees all work submitted before it.
 void upload(const Device& device, const Buffer& buffer, std::span<const std::byte> bytes);
-void upload(const Device& device, const GpuImage& image, std::span<const std::byte> texels);
+void upload(const Device& device, const GpuImage& image, std::span<const std::byte> texels, uint32_t level = 0);
 std::vector<std::byte> download(const Device& device, const Buffer& buffer);
+
+template <typename T>
+Buffer make_buffer(const Device& device, const std::vector<T>& items, VkBufferUsageFlags usage = 0) {
+  Buffer buffer(device, items.size() * sizeof(T), usage);
+  upload(device, buffer, std::as_bytes(std::span(items)));
+  return buffer;
+}
 
 // Level 0 as rows of RGBA floats, for formats of 8-bit UNORM or sRGB (left encoded), half or float channels, and
 // D32_SFLOAT. A channel that the format lacks reads as 0, or 1 for alpha. Other formats fail with Unsupported.

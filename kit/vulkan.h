@@ -27,7 +27,8 @@
   X(vkDestroyPipelineLayout) X(vkDestroyQueryPool) X(vkDestroySampler) X(vkDestroyShaderModule) X(vkDeviceWaitIdle) \
   X(vkEndCommandBuffer) X(vkGetBufferDeviceAddress) X(vkGetDeviceQueue) X(vkGetQueryPoolResults) \
   X(vkGetSemaphoreCounterValue) X(vkQueueSubmit) X(vkResetCommandPool) X(vkResetFences) X(vkUpdateDescriptorSets) \
-  X(vkWaitForFences)
+  X(vkWaitForFences) X(vkResetDescriptorPool) X(vkCreateImage) X(vkDestroyImage) X(vkGetImageMemoryRequirements) \
+  X(vkCmdCopyImage) X(vkCmdClearAttachments)
 // clang-format on
 
 namespace kit {

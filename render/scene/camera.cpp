@@ -24,6 +24,7 @@ glm::mat4 projection(const Camera& camera, float aspect) {
     matrix[3][2] = near_plane * (1 + matrix[2][2]);
     matrix[2][3] = -1;
   }
+  for (const int column : {2, 3}) matrix[column] += glm::vec4(camera.shift * matrix[column].w, 0, 0);
   return matrix;
 }
 

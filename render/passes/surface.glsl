@@ -1,0 +1,146 @@
+// Finds the position, normals and material at a point of a triangle.
+#ifndef SURFACE_GLSL
+#define SURFACE_GLSL
+#include "render/passes/brdf.glsl"
+
+// Define it first to read textures another way.
+#ifndef READ_TEXTURE
+#define READ_TEXTURE(map, uv, dx, dy) textureGrad(map, uv, dx, dy)
+#endif
+
+struct Triangle {
+  uint instance;
+  uvec3 vertices;  // in the instance's own array
+  mat3 corners;    // their positions
+};
+
+// The weights of a triangle's corners, and how they change to the next pixel across and down.
+struct Place {
+  vec3 weights, dx, dy;
+};
+
+struct Surface {
+  vec3 position;
+  vec3 normal, face_normal;  // on the viewer's side
+  float curvature;           // the squared change of the vertices' normal over a pixel
+  Finish finish;
+  float alpha, occlusion;
+  vec3 emission;
+  bool unlit;  // then it shows `emission` alone
+};
+
+Triangle load_triangle(uint instance, uint triangle) {
+  const uint first = frame.instances.at[instance].first_index + 3 * triangle;
+  const uvec3 index = uvec3(frame.indices.at[first], frame.indices.at[first + 1], frame.indices.at[first + 2]) -
+                      frame.instances.at[instance].first_vertex;
+  const mat4x3 world_from_model = frame.instances.at[instance].world_from_model;
+  Vertices vertices = frame.instances.at[instance].vertices;
+  return Triangle(instance, index,
+                  mat3(relative_position(world_from_model, vertices.at[index.x].position),
+                       relative_position(world_from_model, vertices.at[index.y].position),
+                       relative_position(world_from_model, vertices.at[index.z].position)));
+}
+
+// Where the ray meets the triangle's plane.
+vec3 plane_weights(mat3 corners, Ray ray) {
+  const vec3 u = corners[1] - corners[0], v = corners[2] - corners[0], from = ray.origin - corners[0];
+  const vec3 across = cross(ray.direction, v);
+  const vec2 weights = vec2(dot(from, across), dot(ray.direction, cross(from, u))) / dot(u, across);
+  return all(lessThan(abs(weights), vec2(1e9))) ? vec3(1 - weights.x - weights.y, weights) : vec3(1.0 / 3);
+}
+
+// For a triangle that covers the pixel's sample. The rasteriser snaps corners, so the ray may pass just outside.
+Place place_in_pixel(Triangle triangle, ivec2 pixel) {
+  const vec3 weights = plane_weights(triangle.corners, pixel_ray(pixel));
+  const vec3 inside = max(weights, 0);
+  return Place(inside / (inside.x + inside.y + inside.z),
+               plane_weights(triangle.corners, pixel_ray(pixel + ivec2(1, 0))) - weights,
+               plane_weights(triangle.corners, pixel_ray(pixel + ivec2(0, 1))) - weights);
+}
+
+// The three corners' values of one attribute, as columns.
+#define CORNERS(type, triangle, field)                                                  \
+  type(frame.instances.at[triangle.instance].vertices.at[triangle.vertices.x].field, \
+       frame.instances.at[triangle.instance].vertices.at[triangle.vertices.y].field, \
+       frame.instances.at[triangle.instance].vertices.at[triangle.vertices.z].field)
+#define MATERIAL(triangle) frame.materials.at[frame.instances.at[triangle.instance].material]
+
+mat3x2 map_uvs(Map map, mat3x4 sets) {
+  const mat3x2 uvs = map.uv_set == 0 ? mat3x2(sets) : mat3x2(sets[0].zw, sets[1].zw, sets[2].zw);
+  return map.uv_transform * mat3(uvs[0], 1, uvs[1], 1, uvs[2], 1);
+}
+
+vec4 read_map(Map map, mat3x4 uv_sets, Place place) {
+  if (map.texture < 0) return vec4(1);
+  const mat3x2 uvs = map_uvs(map, uv_sets);
+  const mat2 edges = mat2(uvs[1] - uvs[0], uvs[2] - uvs[0]);
+  return READ_TEXTURE(textures[nonuniformEXT(map.texture)], uvs[0] + edges * place.weights.yz, edges * place.dx.yz,
+                      edges * place.dy.yz);
+}
+
+vec4 base_color_at(Triangle triangle, Place place) {
+  return MATERIAL(triangle).base_color * (CORNERS(mat3x4, triangle, color) * place.weights) *
+         read_map(MATERIAL(triangle).maps[kBaseColorMap], CORNERS(mat3x4, triangle, uv_sets), place);
+}
+
+// The directions in which the normal map's X and Y point. With no tangents they run with u, and against v.
+mat2x3 tangent_frame(Triangle triangle, Place place, mat3x2 uvs, vec3 n) {
+  const vec4 given = CORNERS(mat3x4, triangle, tangent) * place.weights;
+  const mat3 world_from_model = mat3(frame.instances.at[triangle.instance].world_from_model);
+  const vec3 edge1 = triangle.corners[1] - triangle.corners[0], edge2 = triangle.corners[2] - triangle.corners[0];
+  const vec2 uv1 = uvs[1] - uvs[0], uv2 = uvs[2] - uvs[0];
+  const float orientation = sign(uv1.x * uv2.y - uv1.y * uv2.x);
+  const vec3 along_u = given.w != 0 ? world_from_model * given.xyz : (edge1 * uv2.y - edge2 * uv1.y) * orientation;
+  const vec3 along_v = (edge2 * uv1.x - edge1 * uv2.x) * orientation;
+  const vec3 tangent = unit_or(along_u - n * dot(n, along_u), vec3(0));
+  const vec3 bitangent = cross(n, tangent);
+  const float side = given.w != 0 ? given.w * frame.instances.at[triangle.instance].handedness : -dot(bitangent, along_v);
+  return mat2x3(tangent, bitangent * sign(side));
+}
+
+void find_normals(inout Surface surface, Triangle triangle, Place place, mat3x4 uv_sets, vec3 to_viewer) {
+  const vec3 edge1 = unit_or(triangle.corners[1] - triangle.corners[0], vec3(0));
+  const vec3 edge2 = unit_or(triangle.corners[2] - triangle.corners[0], vec3(0));
+  const vec3 face = unit_or(cross(edge1, edge2) * frame.instances.at[triangle.instance].handedness, to_viewer);
+  const mat3 normals =
+      normal_matrix(mat3(frame.instances.at[triangle.instance].world_from_model)) * CORNERS(mat3, triangle, normal);
+  vec3 n = unit_or(normals * place.weights, face);
+  const vec3 dx = unit_or(normals * (place.weights + place.dx), face) - n;
+  const vec3 dy = unit_or(normals * (place.weights + place.dy), face) - n;
+  const Map map = MATERIAL(triangle).maps[kNormalMap];
+  if (map.texture >= 0) {
+    const vec3 mapped = read_map(map, uv_sets, place).xyz * 2 - 1;
+    const mat2x3 axes = tangent_frame(triangle, place, map_uvs(map, uv_sets), n);
+    n = unit_or(axes * mapped.xy * MATERIAL(triangle).normal_scale + n * mapped.z, n);
+  }
+  const float side = dot(face, to_viewer) < 0 ? -1 : 1;
+  surface.normal = n * side;
+  surface.face_normal = face * side;
+  surface.curvature = dot(dx, dx) + dot(dy, dy);
+}
+
+Surface surface_at(Triangle triangle, Place place, vec3 to_viewer) {
+  const mat3x4 uv_sets = CORNERS(mat3x4, triangle, uv_sets);
+  const vec4 base = clamp(base_color_at(triangle, place), 0, 1);
+  const vec4 factors = read_map(MATERIAL(triangle).maps[kMetallicRoughnessMap], uv_sets, place);
+  const float occlusion = read_map(MATERIAL(triangle).maps[kOcclusionMap], uv_sets, place).r;
+  const vec3 glow = read_map(MATERIAL(triangle).maps[kEmissiveMap], uv_sets, place).rgb;
+
+  Surface surface;
+  surface.position = triangle.corners * place.weights;
+  find_normals(surface, triangle, place, uv_sets, to_viewer);
+  surface.finish = Finish(base.rgb, saturate(MATERIAL(triangle).metallic * factors.b),
+                          saturate(MATERIAL(triangle).roughness * factors.g), saturate(MATERIAL(triangle).specular));
+  surface.alpha = base.a;
+  surface.occlusion = mix(1, occlusion, MATERIAL(triangle).occlusion_strength);
+  surface.unlit = (MATERIAL(triangle).flags & kUnlit) != 0;
+  surface.emission = surface.unlit ? base.rgb : MATERIAL(triangle).emissive * glow;
+  return surface;
+}
+
+// Widens a highlight that is smaller than a pixel, which would sparkle (Tokuyoshi and Kaplanyan, 2019).
+float filtered_roughness(Surface surface) {
+  return sqrt(sqrt(saturate(square(square(surface.finish.roughness)) + min(0.25 * surface.curvature, 0.18))));
+}
+
+#endif
