@@ -6,44 +6,19 @@
 
 #include <algorithm>
 
+#include "apps/table.h"
 #include "kit/metrics/metrics.h"
 
 namespace app {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using Row = std::vector<std::string>;
 
 constexpr int kReportVersion = 1;
 
 std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
 
-// Names come from files, and must not steer the terminal.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](char letter) { return static_cast<uint8_t>(letter) < 0x20 || letter == 0x7f; }, '?');
-  return text;
-}
-
 std::string text_of(const Json& object, const char* key) { return printable(object.value(key, "")); }
-
-// `alignment` has '<' or '>' for each column.
-std::string format_table(const std::vector<Row>& rows, std::string_view alignment) {
-  std::vector<size_t> widths(alignment.size());
-  for (const Row& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column)
-      widths[column] = std::max(widths[column], row[column].size());
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column) {
-      const std::string gap(widths[column] - row[column].size(), ' ');
-      text += "  " + (alignment[column] == '>' ? gap + row[column] : row[column] + gap);
-    }
-    text.erase(text.find_last_not_of(' ') + 1);
-    text += '\n';
-  }
-  return text;
-}
 
 std::string in_units(uint64_t count, double unit, int decimals) {
   return fmt::format("{:.{}f}", static_cast<double>(count) / unit, decimals);

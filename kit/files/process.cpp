@@ -19,7 +19,7 @@ constexpr size_t kMaxTransfer = size_t{1} << 30;  // reproc counts in int
 void Process::Release::operator()(std::FILE* file) const { std::fclose(file); }
 void Process::Release::operator()(reproc_t* process) const { reproc_destroy(process); }
 
-Process::Process(const std::vector<std::string>& arguments) : errors_(std::tmpfile()) {
+Process::Process(const std::vector<std::string>& arguments, int deadline_ms) : errors_(std::tmpfile()) {
   if (!errors_) throw std::runtime_error("cannot make a temporary file: " + std::generic_category().message(errno));
   process_.reset(reproc_new());
   if (!process_) throw std::bad_alloc();
@@ -30,6 +30,7 @@ Process::Process(const std::vector<std::string>& arguments) : errors_(std::tmpfi
   std::ranges::transform(arguments, pointers.begin(), [](const std::string& argument) { return argument.c_str(); });
   reproc_options options{};
   options.redirect.err.file = errors_.get();
+  options.deadline = deadline_ms;
   options.stop.first = {REPROC_STOP_KILL, REPROC_INFINITE};
   const int status = reproc_start(process_.get(), pointers.data(), options);
   if (status < 0) throw std::system_error(-status, std::system_category(), "cannot start " + arguments.front());
@@ -38,6 +39,8 @@ Process::Process(const std::vector<std::string>& arguments) : errors_(std::tmpfi
 size_t Process::read(std::span<std::byte> bytes) {
   size_t done = 0;
   while (done < bytes.size()) {
+    reproc_event_source source{process_.get(), REPROC_EVENT_OUT, 0};
+    if (reproc_poll(&source, 1, REPROC_INFINITE) > 0 && (source.events & REPROC_EVENT_DEADLINE) != 0) break;
     const int count = reproc_read(process_.get(), REPROC_STREAM_OUT, reinterpret_cast<uint8_t*>(&bytes[done]),
                                   std::min(bytes.size() - done, kMaxTransfer));
     if (count == -EINTR) continue;
@@ -67,7 +70,7 @@ bool Process::write(std::span<const std::byte> bytes) {
 
 int Process::wait() {
   reproc_close(process_.get(), REPROC_STREAM_IN);
-  return reproc_wait(process_.get(), REPROC_INFINITE);
+  return reproc_wait(process_.get(), REPROC_DEADLINE);
 }
 
 std::string Process::errors() {

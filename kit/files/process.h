@@ -14,7 +14,8 @@ namespace kit {
 class Process {
  public:
   // The first argument is the program, found on PATH. Throws std::system_error if it cannot be started.
-  explicit Process(const std::vector<std::string>& arguments);
+  // After `deadline_ms`, unless that is 0, its output counts as ended and wait() gives a negative status.
+  explicit Process(const std::vector<std::string>& arguments, int deadline_ms = 0);
 
   // Fills `bytes` unless the output ends first, and gives the count read.
   size_t read(std::span<std::byte> bytes);
