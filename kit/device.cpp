@@ -140,7 +140,7 @@ void Device::State::create_device() {
 }
 
 void Device::State::create_context(const VkDeviceCreateInfo& device_info) {
-  context = take(tp::Context::create({
+  tp::ContextDesc desc{
       .get_instance_proc_addr = vk.vkGetInstanceProcAddr,
       .instance = instance.handle(),
       .physical_device = physical,
@@ -154,7 +154,9 @@ void Device::State::create_context(const VkDeviceCreateInfo& device_info) {
                 const char* text) { log_to(static_cast<State*>(self)->options, level, text); },
       .user_data = this,
       .cache_directory = cache_directory(options),
-  }));
+  };
+  if (options.amend_context) options.amend_context(desc);
+  context = take(tp::Context::create(desc));
 }
 
 void Device::State::create_allocator() {

@@ -39,6 +39,7 @@ struct DeviceOptions {
   std::vector<const char*> instance_extensions, device_extensions;  // that the program itself needs
   std::optional<std::string> cache_directory;                       // as in tp_context_desc
   std::function<void(tp_log_level, const char* text)> log;          // of the library
+  std::function<void(tp::ContextDesc&)> amend_context;              // sees the context's description last
 };
 
 class Device {

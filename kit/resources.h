@@ -51,7 +51,9 @@ class GpuImage {
   VkImageView view() const { return view_.get(); }
   const ImageDesc& desc() const { return desc_; }
   VkExtent2D extent() const { return desc_.extent; }
-  tp::Binding binding(const char* port = nullptr) const { return {.name = port, .view = view(), .extent = extent()}; }
+  tp::Binding binding(const char* port = nullptr) const {
+    return {.name = port, .view = view(), .extent = extent(), .format = desc_.format, .image = handle()};
+  }
   // A barrier that forgets the contents, and leaves the image in the general layout.
   VkImageMemoryBarrier discard() const;
 

@@ -80,10 +80,37 @@ TP_API void tp_requirements_destroy(tp_requirements* requirements);
 
 typedef enum tp_log_level { TP_LOG_DEBUG = 0, TP_LOG_INFO = 1, TP_LOG_WARNING = 2 } tp_log_level;
 
-/* Callbacks run inside the library's slow calls, on the thread that made the call. */
+/* Callbacks run inside the library's slow calls, on the thread that made the call, unless a comment says otherwise. */
 typedef void (*tp_log_callback)(void* user_data, tp_log_level level, const char* message);
 /* Does vkQueueSubmit(queue, 1, submit, fence) on a queue of `queue_family_index`, under whatever lock guards it. */
 typedef VkResult (*tp_submit_callback)(void* user_data, const VkSubmitInfo* submit, VkFence fence);
+
+typedef struct tp_memory_request {
+  TP_STRUCT_SIZE(tp_memory_request);
+  VkBuffer buffer;                   /* its memory needs VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT */
+  VkMemoryRequirements requirements; /* the alignment may be stricter than the buffer's own */
+  VkMemoryPropertyFlags required_flags, preferred_flags;
+} tp_memory_request;
+
+/* Serves the library's device memory, except what CUDA imports, which must be a dedicated, exportable allocation. */
+typedef struct tp_allocator {
+  TP_STRUCT_SIZE(tp_allocator);
+  /* Allocates, binds the buffer, and sets `*allocation` to whatever `free` needs. If HOST_VISIBLE is required, it also
+   * sets `*mapped` to the buffer's first byte, which must stay mapped. */
+  VkResult (*allocate)(void* user_data, const tp_memory_request* request, void** allocation, void** mapped);
+  /* After the buffer is destroyed. It may run on a thread of the library's. */
+  void (*free)(void* user_data, void* allocation);
+  void* user_data;
+} tp_allocator;
+
+/* Keeps compiled kernels. A key is a short file name. An entry may be dropped at any time, and damage is detected. */
+typedef struct tp_cache {
+  TP_STRUCT_SIZE(tp_cache);
+  /* Returns the entry's size, or 0 if there is none, and copies it to `data` if `capacity` is at least that. */
+  size_t (*load)(void* user_data, const char* key, void* data, size_t capacity);
+  void (*store)(void* user_data, const char* key, const void* data, size_t bytes);
+  void* user_data;
+} tp_cache;
 
 typedef struct tp_context_desc {
   TP_STRUCT_SIZE(tp_context_desc);
@@ -100,6 +127,10 @@ typedef struct tp_context_desc {
   void* user_data;     /* for the callbacks, while the context or any of its passes lives */
   /* NULL: $TENSORPASS_CACHE_DIR, or else `tensorpass` in the user's cache folder. "": keep nothing on disk. */
   const char* cache_directory;
+  /* Optional. The structs are copied; their `user_data` is used while the context or any of its passes lives. */
+  const tp_cache* cache; /* in place of `cache_directory` */
+  const tp_allocator* allocator;
+  const VkAllocationCallbacks* allocation_callbacks; /* for every object that the library makes on `device` */
 } tp_context_desc;
 
 typedef struct tp_context tp_context;
@@ -189,6 +220,8 @@ typedef struct tp_binding {
   VkOffset2D offset;    /* of the rectangle that is read or written */
   VkExtent2D extent;    /* of that rectangle; for an output, of the room there is for it */
   VkBool32 encode_srgb; /* the output is a UNORM view of an sRGB image */
+  VkFormat format;      /* optional: the view's, so that one which the port cannot take is refused */
+  VkImage image;        /* the view's; needed only in bands, where an output must not overlap an input */
 
   /* Buffer. */
   VkDeviceAddress address; /* a multiple of 4 */
@@ -242,6 +275,14 @@ typedef enum tp_pass_flags {
   TP_PASS_NO_COOPERATIVE_MATRIX = 16 /* on `vulkan`, use the kernels that a device without it gets */
 } tp_pass_flags;
 
+/* The format of the views that an image port will be given. Only UINT and SINT formats need to be declared. */
+typedef struct tp_port_format {
+  TP_STRUCT_SIZE(tp_port_format);
+  tp_direction direction;
+  const char* name; /* NULL means the first port */
+  VkFormat format;  /* any other format of the same kind (UINT, SINT or neither) may be bound too */
+} tp_port_format;
+
 typedef struct tp_pass_desc {
   TP_STRUCT_SIZE(tp_pass_desc);
   uint32_t flags; /* tp_pass_flags */
@@ -252,6 +293,8 @@ typedef struct tp_pass_desc {
   uint64_t memory_budget_bytes;
   uint32_t
       tiling; /* for tests: each kernel takes its tiling of this index, or its last; 0 is the cost model's choice */
+  const tp_port_format* port_formats;
+  uint32_t port_format_count;
 } tp_pass_desc;
 
 typedef struct tp_refusal {

@@ -10,6 +10,57 @@ struct tp_requirements {
 
 namespace {
 
+BoundMemory allocate_through(const tp_allocator& allocator, const MemoryRequest& request) {
+  const tp_memory_request asked{.buffer = request.buffer,
+                                .requirements = request.requirements,
+                                .required_flags = request.required_flags,
+                                .preferred_flags = request.preferred_flags};
+  void* allocation = nullptr;
+  void* mapped = nullptr;
+  check_vulkan(allocator.allocate(allocator.user_data, &asked, &allocation, &mapped),
+               fmt::format("allocate {} bytes through the host's allocator", request.requirements.size).c_str());
+  return {{allocation, [allocator](void* given) { allocator.free(allocator.user_data, given); }}, mapped};
+}
+
+HostAllocators allocators_of(const tp_context_desc& desc) {
+  HostAllocators allocators;
+  if (desc.allocation_callbacks != nullptr) {
+    allocators.host_memory = std::make_shared<const VkAllocationCallbacks>(*desc.allocation_callbacks);
+  }
+  if (desc.allocator == nullptr) return allocators;
+  const tp_allocator allocator = read_sized(desc.allocator, "desc.allocator");
+  if (allocator.allocate == nullptr || allocator.free == nullptr) {
+    fail(ErrorCode::InvalidArgument, "`desc.allocator` needs both `allocate` and `free`");
+  }
+  allocators.device_memory = [allocator](const MemoryRequest& request) { return allocate_through(allocator, request); };
+  return allocators;
+}
+
+// An entry that changes size between the two calls counts as missing.
+std::optional<std::string> load_through(const tp_cache& cache, const std::string& name) {
+  std::string bytes(cache.load(cache.user_data, name.c_str(), nullptr, 0), '\0');
+  if (bytes.empty() || cache.load(cache.user_data, name.c_str(), bytes.data(), bytes.size()) != bytes.size()) {
+    return std::nullopt;
+  }
+  return bytes;
+}
+
+CacheStorage cache_of(const tp_context_desc& desc, const LogSink& log) {
+  if (desc.cache == nullptr) {
+    return folder_storage(desc.cache_directory != nullptr ? desc.cache_directory : default_cache_directory(), log);
+  }
+  const tp_cache cache = read_sized(desc.cache, "desc.cache");
+  if (cache.load == nullptr || cache.store == nullptr) {
+    fail(ErrorCode::InvalidArgument, "`desc.cache` needs both `load` and `store`");
+  }
+  return {.place = "the cache entry ",
+          .load = [cache](const std::string& name) { return load_through(cache, name); },
+          .store =
+              [cache](const std::string& name, std::string_view bytes) {
+                cache.store(cache.user_data, name.c_str(), bytes.data(), bytes.size());
+              }};
+}
+
 std::optional<VulkanDevice> borrow_device(const tp_context_desc& desc) {
   if (desc.device == VK_NULL_HANDLE) return std::nullopt;
   if (desc.submit == nullptr)
@@ -20,7 +71,7 @@ std::optional<VulkanDevice> borrow_device(const tp_context_desc& desc) {
       [submit = desc.submit, user = desc.user_data](const VkSubmitInfo& info, VkFence fence) {
         return submit(user, &info, fence);
       },
-      desc.debug_labels != VK_FALSE);
+      desc.debug_labels != VK_FALSE, allocators_of(desc));
 }
 
 LogSink log_of(const tp_context_desc& desc) {
@@ -50,8 +101,8 @@ tp_error* tp_context_create(const tp_context_desc* desc, tp_context** context) {
   return guarded([&] {
     tp_context*& made = result(context, "context");
     const tp_context_desc& given = read_sized(desc, "desc");
-    const std::string cache = given.cache_directory != nullptr ? given.cache_directory : default_cache_directory();
-    made = new tp_context{std::make_shared<const Platform>(borrow_device(given), cache, log_of(given))};
+    const LogSink log = log_of(given);
+    made = new tp_context{std::make_shared<const Platform>(borrow_device(given), cache_of(given, log), log)};
   });
 }
 

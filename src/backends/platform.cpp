@@ -10,8 +10,8 @@
 
 namespace tensorpass {
 
-Platform::Platform(std::optional<VulkanDevice> device, const std::string& cache_directory, LogSink log)
-    : log_(std::move(log)), cache_(cache_directory, log_), device_(std::move(device)) {}
+Platform::Platform(std::optional<VulkanDevice> device, CacheStorage cache, LogSink log)
+    : log_(std::move(log)), cache_(std::move(cache), log_), device_(std::move(device)) {}
 
 Platform::~Platform() = default;
 
@@ -22,6 +22,22 @@ const VulkanDevice& Platform::device() const {
 
 const Nvrtc& Platform::nvrtc() const {
   return nvrtc_.get([] { return Nvrtc(); });
+}
+
+// A warm cache needs no NVRTC: without one, the kernels are those of the last that used the cache.
+const std::string& Platform::nvrtc_identity() const {
+  return nvrtc_identity_.get([&] {
+    const std::string entry = digest({"the last NVRTC"}) + ".compiler";
+    const std::optional<std::string> last = cache_.load(entry);
+    try {
+      std::string identity = nvrtc().identity();
+      if (identity != last) cache_.store(entry, identity);
+      return identity;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::Unavailable || !last) throw;
+      return std::string(*last);
+    }
+  });
 }
 
 const CudaDriver& Platform::cuda_driver() const {
@@ -51,7 +67,8 @@ std::vector<std::string> Platform::compile(std::span<const Kernel> kernels, cons
   std::vector<size_t> missing;
   for (const Kernel& kernel : kernels) {
     const bool cuda = kernel.language == Language::Cuda;
-    names.push_back(digest({cuda ? Nvrtc::identity(architecture) : glsl_compiler_identity(), kernel.source}));
+    names.push_back(cuda ? digest({nvrtc_identity(), architecture, kernel.source})
+                         : digest({glsl_compiler_identity(), kernel.source}));
     if (auto binary = cache_.load(names.back() + (cuda ? ".cubin" : ".spv"))) {
       binaries[names.size() - 1] = std::move(*binary);
     } else {

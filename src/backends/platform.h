@@ -7,9 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "base/disk_cache.h"
+#include "base/cache.h"
 #include "base/lazy.h"
 #include "base/log.h"
+#include "base/shared_objects.h"
 #include "codegen/program.h"
 #include "gpu/cuda/nvrtc.h"
 #include "gpu/vulkan/device.h"
@@ -23,18 +24,21 @@ struct CudaDevice;
 // Thread-safe.
 class Platform {
  public:
-  Platform(std::optional<VulkanDevice> device, const std::string& cache_directory, LogSink log);
+  Platform(std::optional<VulkanDevice> device, CacheStorage cache, LogSink log);
   Platform(const Platform&) = delete;
   Platform& operator=(const Platform&) = delete;
   ~Platform();
 
   void log(LogLevel level, const std::string& message) const { log_(level, message); }
-  const DiskCache& cache() const { return cache_; }
+  const Cache& cache() const { return cache_; }
+  // Kernels and weights on the device, which all passes that need the same ones share.
+  const SharedObjects& shared() const { return shared_; }
   bool has_device() const { return device_.has_value(); }
 
   // These fail with Unavailable, giving the reason.
   const VulkanDevice& device() const;
   const Nvrtc& nvrtc() const;
+  const CudaDriver& cuda_driver() const;
   const CudaDevice& cuda_device() const;  // the one that is device()
   const CudaContext& cuda_context() const;
   // The device as a CUDA target, once VK_NVX_binary_import has passed its self-test. After the first time on a driver
@@ -45,16 +49,18 @@ class Platform {
   std::vector<std::string> compile(std::span<const Kernel> kernels, const Target& target) const;
 
  private:
-  const CudaDriver& cuda_driver() const;
+  const std::string& nvrtc_identity() const;
 
   LogSink log_;
-  DiskCache cache_;
+  Cache cache_;
   std::optional<VulkanDevice> device_;
   Lazy<Nvrtc> nvrtc_;
+  Lazy<std::string> nvrtc_identity_;
   Lazy<CudaDriver> cuda_driver_;
   Lazy<CudaDevice> cuda_device_;
   Lazy<CudaContext> cuda_context_;
   Lazy<Target> binary_import_target_;
+  SharedObjects shared_;
 };
 
 }  // namespace tensorpass

@@ -8,7 +8,6 @@
 #include "base/path.h"
 
 #ifdef _WIN32
-#define NOMINMAX
 #include <windows.h>
 #else
 #include <dlfcn.h>
@@ -18,7 +17,11 @@ namespace tensorpass {
 namespace {
 
 #ifdef _WIN32
-void* open_library(const std::string& path) { return LoadLibraryW(native_path(path).c_str()); }
+// A library that is named by its path finds its own dependencies beside it, as NVRTC and ONNX Runtime must.
+void* open_library(const std::string& path) {
+  const std::filesystem::path file = native_path(path).make_preferred();
+  return LoadLibraryExW(file.c_str(), nullptr, file.is_absolute() ? LOAD_WITH_ALTERED_SEARCH_PATH : 0);
+}
 auto find_symbol(void* library, const char* name) { return GetProcAddress(static_cast<HMODULE>(library), name); }
 std::string last_error() { return std::system_category().message(static_cast<int>(GetLastError())); }
 

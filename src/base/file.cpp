@@ -68,7 +68,8 @@ void write_file_atomically(const std::string& path, std::string_view bytes) {
 std::string temporary_path_beside(const std::string& path) {
   std::random_device random;
   const std::filesystem::path target = native_path(path);
-  const std::string name = fmt::format(".tensorpass-{:08x}{:08x}{}", random(), random(), utf8_path(target.extension()));
+  const std::string name =
+      fmt::format("{}{:08x}{:08x}{}", kTemporaryPrefix, random(), random(), utf8_path(target.extension()));
   return utf8_path(target.parent_path() / native_path(name));
 }
 

@@ -11,6 +11,7 @@ std::string read_file(const std::string& path);
 // Readers see the old file or the new one, never a part, even if the process is killed. The folder must exist.
 void write_file_atomically(const std::string& path, std::string_view bytes);
 
+inline constexpr std::string_view kTemporaryPrefix = ".tensorpass-";
 // A name beside `path`, with the same extension, that no other thread or process will choose.
 std::string temporary_path_beside(const std::string& path);
 

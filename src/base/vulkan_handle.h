@@ -9,18 +9,30 @@
 
 namespace tensorpass {
 
+// A VkDevice, with the callbacks through which its objects take host memory. It converts to and from a bare one.
+struct DeviceHandle {
+  // NOLINTBEGIN(google-explicit-constructor)
+  DeviceHandle(VkDevice given = VK_NULL_HANDLE, const VkAllocationCallbacks* given_callbacks = nullptr)
+      : device(given), callbacks(given_callbacks) {}
+  operator VkDevice() const { return device; }
+  // NOLINTEND(google-explicit-constructor)
+
+  VkDevice device;
+  const VkAllocationCallbacks* callbacks;
+};
+
 template <typename Handle>
 class Owned {
  public:
   using Destroy = void(VKAPI_PTR*)(VkDevice, Handle, const VkAllocationCallbacks*);
 
   Owned() = default;
-  Owned(VkDevice device, Handle handle, Destroy destroy) : device_(device), handle_(handle), destroy_(destroy) {}
+  Owned(DeviceHandle device, Handle handle, Destroy destroy) : device_(device), handle_(handle), destroy_(destroy) {}
   // Calls a function of vkCreateFence's form. `action` is as for check_vulkan.
   template <typename Create, typename Info>
-  Owned(VkDevice device, Create create, Destroy destroy, const Info& info, const char* action)
+  Owned(DeviceHandle device, Create create, Destroy destroy, const Info& info, const char* action)
       : device_(device), destroy_(destroy) {
-    check_vulkan(create(device, &info, nullptr, &handle_), action);
+    check_vulkan(create(device, &info, device.callbacks, &handle_), action);
   }
   Owned(Owned&& other) noexcept { swap(other); }
   Owned& operator=(Owned&& other) noexcept {
@@ -28,7 +40,7 @@ class Owned {
     return *this;
   }
   ~Owned() {
-    if (handle_ != VK_NULL_HANDLE) destroy_(device_, handle_, nullptr);
+    if (handle_ != VK_NULL_HANDLE) destroy_(device_, handle_, device_.callbacks);
   }
 
   Handle get() const { return handle_; }
@@ -42,7 +54,7 @@ class Owned {
     std::swap(destroy_, other.destroy_);
   }
 
-  VkDevice device_ = VK_NULL_HANDLE;
+  DeviceHandle device_;
   Handle handle_ = VK_NULL_HANDLE;
   Destroy destroy_ = nullptr;
 };

@@ -18,7 +18,7 @@ class CudaSources : public testing::TestWithParam<int> {
  protected:
   // Kernels that an earlier test had are not compiled again.
   static void expect_to_compile(const PassDescription& pass, bool fp32 = false) {
-    static const Platform platform(std::nullopt, "", [](LogLevel, const std::string&) {});
+    static const Platform platform(std::nullopt, {}, [](LogLevel, const std::string&) {});
     static std::set<std::pair<int, std::string>> seen;
     const Target target{.language = Language::Cuda,
                         .shared_bytes = kMaxImportedSharedBytes,

@@ -48,16 +48,6 @@ class Watchdog {
   std::jthread thread_;
 };
 
-CudaOwned<CUdeviceptr> upload(const CudaContext& context, CUstream stream, std::span<const uint8_t> bytes) {
-  const CudaDriver& driver = context.driver();
-  CudaOwned<CUdeviceptr> memory(context, "allocate the weights", driver.cuMemFree, driver.cuMemAlloc,
-                                bytes.size() + 256);
-  const CudaContext::Scope scope(context);
-  driver.check(driver.cuMemcpyHtoDAsync(memory.get(), bytes.data(), bytes.size(), stream), "upload the weights");
-  driver.check(driver.cuStreamSynchronize(stream), "upload the weights");
-  return memory;
-}
-
 class StreamWorkspace final : public ProgramWorkspace {
  public:
   StreamWorkspace(const CudaContext& context, const std::shared_ptr<const LoadedProgram>& loaded, Symbols largest,
@@ -69,7 +59,7 @@ class StreamWorkspace final : public ProgramWorkspace {
         ready_(share_timeline(loaded->device(), timelines.ready(), context)),
         done_(share_timeline(loaded->device(), timelines.done(), context)),
         stream_(create_stream(context)),
-        constants_(upload(context, stream_.get(), program().constants)),
+        constants_(loaded->stream_constants_address()),
         watchdog_(context, stream_.get(), timelines) {
     const CudaContext::Scope scope(context_);
     load_kernels(*loaded);
@@ -126,26 +116,18 @@ class StreamWorkspace final : public ProgramWorkspace {
   };
 
   void load_kernels(const LoadedProgram& loaded) {
-    std::vector<CUfunction> functions(program().kernels.size());
     for (size_t index = 0; index < program().launches.size(); ++index) {
       const Launch& launch = program().launches[index];
       if (launch.stage != Stage::Network) continue;
-      const Kernel& kernel = loaded.kernel_of(launch);
-      CUfunction& function = functions[static_cast<size_t>(launch.kernel)];
-      if (function == nullptr) {
-        modules_.emplace_back(context_, "load a cubin", driver_.cuModuleUnload, driver_.cuModuleLoadData,
-                              loaded.binary(static_cast<size_t>(launch.kernel)).data());
-        driver_.check(driver_.cuModuleGetFunction(&function, modules_.back().get(), kernel.name.c_str()),
-                      "find a kernel");
-      }
-      nodes_.push_back({index, function, kernel.threads});
+      nodes_.push_back(
+          {index, loaded.stream_function(static_cast<size_t>(launch.kernel)), loaded.kernel_of(launch).threads});
     }
   }
 
   Dispatch dispatch_of(const Node& node, Symbols symbols) const {
     FrameState frame = frame_state({symbols});
     frame.arena_address = memory_.address();
-    frame.constants_address = constants_.get();
+    frame.constants_address = constants_;
     return prepare_dispatch(program().launches[node.launch], frame);
   }
 
@@ -234,8 +216,7 @@ class StreamWorkspace final : public ProgramWorkspace {
   SharedMemory memory_;
   CudaOwned<CUexternalSemaphore> ready_, done_;
   CudaOwned<CUstream> stream_;
-  CudaOwned<CUdeviceptr> constants_;
-  std::vector<CudaOwned<CUmodule>> modules_;
+  CUdeviceptr constants_;
   std::vector<Node> nodes_;
   // Either the graph, or an event before the first launch and after each.
   std::optional<CudaOwned<CUgraph>> graph_;

@@ -1,9 +1,5 @@
-// Makes pipelines of a program's shaders, imports its cubins and uploads its constants.
+// Finds or loads a program's kernels and constants, and records its launches.
 #include "backends/vulkan/loaded_program.h"
-
-#include <cstring>
-
-#include "base/parallel.h"
 
 namespace tensorpass {
 namespace {
@@ -19,14 +15,34 @@ void check_limits(const Program& program, const Target& target) {
   }
 }
 
-std::string contents_of(const VulkanDevice& device, VkPipelineCache cache) {
-  size_t size = 0;
-  check_vulkan(device.vk().vkGetPipelineCacheData(device.handle(), cache, &size, nullptr), "read a pipeline cache");
-  std::string bytes(size, '\0');
-  check_vulkan(device.vk().vkGetPipelineCacheData(device.handle(), cache, &size, bytes.data()),
-               "read a pipeline cache");
-  bytes.resize(size);
-  return bytes;
+std::vector<VkDescriptorSetLayoutBinding> image_slots_of(const Graph& graph) {
+  std::vector<VkDescriptorSetLayoutBinding> slots;
+  uint32_t binding = 0;
+  for (const bool input : {true, false}) {
+    for (const Port& port : input ? graph.inputs : graph.outputs) {
+      const VkDescriptorType type = input ? VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE : VK_DESCRIPTOR_TYPE_STORAGE_IMAGE;
+      if (port.kind == PortKind::Image) slots.push_back({binding, type, 1, VK_SHADER_STAGE_COMPUTE_BIT});
+      ++binding;
+    }
+  }
+  return slots;
+}
+
+DeviceBuffer upload(const VulkanDevice& device, std::span<const uint8_t> bytes) {
+  DeviceBuffer buffer(device, bytes.size(), MemoryKind::Device);
+  fill_buffer(device, buffer, bytes);
+  return buffer;
+}
+
+CudaOwned<CUdeviceptr> upload(const CudaContext& context, std::span<const uint8_t> bytes) {
+  const CudaDriver& driver = context.driver();
+  CudaOwned<CUdeviceptr> memory(context, "allocate the weights", driver.cuMemFree, driver.cuMemAlloc,
+                                bytes.size() + 256);
+  const CudaOwned<CUstream> stream = create_stream(context);
+  const CudaContext::Scope scope(context);
+  driver.check(driver.cuMemcpyHtoDAsync(memory.get(), bytes.data(), bytes.size(), stream.get()), "upload the weights");
+  driver.check(driver.cuStreamSynchronize(stream.get()), "upload the weights");
+  return memory;
 }
 
 }  // namespace
@@ -37,95 +53,17 @@ LoadedProgram::LoadedProgram(const Platform& platform, const Graph& graph, Progr
       program_(std::move(program)),
       input_count_(graph.inputs.size()),
       output_count_(graph.outputs.size()),
-      pipelines_(program_.kernels.size()),
-      imported_(program_.kernels.size()) {
+      image_slots_(image_slots_of(graph)) {
   check_limits(program_, target);
-  binaries_ = platform.compile(program_.kernels, target);
   for (const Launch& launch : program_.launches) labels_.push_back(fmt::format("{}: {}", launch.label, launch.summary));
-  create_layouts(graph, target);
-  create_pipelines(platform.cache());
-  for (size_t index = 0; index < program_.kernels.size() && route == CudaRoute::CommandBuffer; ++index) {
-    const Kernel& kernel = program_.kernels[index];
-    if (kernel.language == Language::Cuda) imported_[index] = ImportedKernel(device_, binaries_[index], kernel.name);
-  }
-  constants_ = DeviceBuffer(device_, program_.constants.size(), MemoryKind::Device);
-  fill_buffer(device_, constants_, program_.constants);
-}
+  kernels_ = LoadedKernels::shared(platform, program_.kernels, image_slots_, target, route);
 
-void LoadedProgram::create_layouts(const Graph& graph, const Target& target) {
-  uint32_t binding = 0;
-  for (const bool input : {true, false}) {
-    for (const Port& port : input ? graph.inputs : graph.outputs) {
-      const VkDescriptorType type = input ? VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE : VK_DESCRIPTOR_TYPE_STORAGE_IMAGE;
-      if (port.kind == PortKind::Image) image_slots_.push_back({binding, type, 1, VK_SHADER_STAGE_COMPUTE_BIT});
-      ++binding;
-    }
-  }
-  const VulkanFunctions& vk = device_.vk();
-  set_layout_ = {device_.handle(), vk.vkCreateDescriptorSetLayout, vk.vkDestroyDescriptorSetLayout,
-                 VkDescriptorSetLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-                                                 .bindingCount = static_cast<uint32_t>(image_slots_.size()),
-                                                 .pBindings = image_slots_.data()},
-                 "create a descriptor set layout"};
-  const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, static_cast<uint32_t>(target.push_constant_bytes)};
-  layout_ = {device_.handle(), vk.vkCreatePipelineLayout, vk.vkDestroyPipelineLayout,
-             VkPipelineLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-                                        .setLayoutCount = 1,
-                                        .pSetLayouts = set_layout_.address(),
-                                        .pushConstantRangeCount = 1,
-                                        .pPushConstantRanges = &range},
-             "create a pipeline layout"};
-}
-
-// Each program has a VkPipelineCache of its own, so an entry never changes and processes cannot undo each other's.
-void LoadedProgram::create_pipelines(const DiskCache& cache) {
-  std::vector<size_t> shaders;
-  std::string entry = device_.physical().identity();
-  for (size_t index = 0; index < program_.kernels.size(); ++index) {
-    if (program_.kernels[index].language != Language::Glsl) continue;
-    shaders.push_back(index);
-    entry = digest({entry, binaries_[index]});
-  }
-  entry = digest({entry}) + ".pipelines";
-  const std::string stored = cache.load(entry).value_or("");
-  const Owned<VkPipelineCache> driver_cache(
-      device_.handle(), device_.vk().vkCreatePipelineCache, device_.vk().vkDestroyPipelineCache,
-      VkPipelineCacheCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
-                                .initialDataSize = stored.size(),
-                                .pInitialData = stored.data()},
-      "create a pipeline cache");
-  parallel_for(shaders.size(),
-               [&](size_t job) { pipelines_[shaders[job]] = create_pipeline(shaders[job], driver_cache.get()); });
-  if (stored.empty()) cache.store(entry, contents_of(device_, driver_cache.get()));
-}
-
-Owned<VkPipeline> LoadedProgram::create_pipeline(size_t kernel, VkPipelineCache cache) const {
-  const VulkanFunctions& vk = device_.vk();
-  const std::string& binary = binaries_[kernel];
-  std::vector<uint32_t> words(binary.size() / sizeof(uint32_t));
-  std::memcpy(words.data(), binary.data(), words.size() * sizeof(uint32_t));
-  const Owned<VkShaderModule> module(
-      device_.handle(), vk.vkCreateShaderModule, vk.vkDestroyShaderModule,
-      VkShaderModuleCreateInfo{
-          .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = binary.size(), .pCode = words.data()},
-      "create a shader module");
-  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup{
-      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
-      .requiredSubgroupSize = program_.kernels[kernel].subgroup_size};
-  VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                   .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                                             .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                                             .module = module.get(),
-                                             .pName = "main"},
-                                   .layout = layout_.get()};
-  if (subgroup.requiredSubgroupSize != 0) {
-    info.stage.pNext = &subgroup;
-    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
-  }
-  VkPipeline pipeline = VK_NULL_HANDLE;
-  check_vulkan(vk.vkCreateComputePipelines(device_.handle(), cache, 1, &info, nullptr, &pipeline),
-               ("create the pipeline of " + program_.kernels[kernel].name).c_str());
-  return {device_.handle(), pipeline, vk.vkDestroyPipeline};
+  const std::span<const uint8_t> bytes = program_.constants;
+  const std::string key = digest({{reinterpret_cast<const char*>(bytes.data()), bytes.size()}});
+  constants_ = platform.shared().get<DeviceBuffer>("constants " + key, [&] { return upload(device_, bytes); });
+  if (route != CudaRoute::Stream) return;
+  stream_constants_ = platform.shared().get<CudaOwned<CUdeviceptr>>(
+      "stream constants " + key, [&] { return upload(platform.cuda_context(), bytes); });
 }
 
 void LoadedProgram::record(VkCommandBuffer commands, size_t index, const Dispatch& dispatch,
@@ -136,14 +74,15 @@ void LoadedProgram::record(VkCommandBuffer commands, size_t index, const Dispatc
   const VulkanFunctions& vk = device_.vk();
   device_.begin_label(commands, labels_[index].c_str());
   if (kernel_of(launch).language == Language::Cuda) {
-    imported_[kernel].record(device_, commands, dispatch.groups, kernel_of(launch).threads,
-                             std::as_bytes(std::span(dispatch.arguments)).first(dispatch.argument_bytes));
+    kernels_->imported(kernel).record(device_, commands, dispatch.groups, kernel_of(launch).threads,
+                                      std::as_bytes(std::span(dispatch.arguments)).first(dispatch.argument_bytes));
   } else {
-    vk.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipelines_[kernel].get());
+    vk.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, kernels_->pipeline(kernel));
     if (images != VK_NULL_HANDLE && launch.stage != Stage::Network) {
-      vk.vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout_.get(), 0, 1, &images, 0, nullptr);
+      vk.vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, kernels_->layout(), 0, 1, &images, 0,
+                                 nullptr);
     }
-    vk.vkCmdPushConstants(commands, layout_.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0, dispatch.argument_bytes,
+    vk.vkCmdPushConstants(commands, kernels_->layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, dispatch.argument_bytes,
                           dispatch.arguments.data());
     vk.vkCmdDispatch(commands, dispatch.groups[0], dispatch.groups[1], dispatch.groups[2]);
   }

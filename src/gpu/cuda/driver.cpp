@@ -17,6 +17,10 @@ ErrorCode code_of(CUresult result) {
     case CUDA_ERROR_NOT_SUPPORTED:
     case CUDA_ERROR_INVALID_IMAGE:
     case CUDA_ERROR_NO_BINARY_FOR_GPU:
+    case CUDA_ERROR_INVALID_PTX:
+    case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+    case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
+    case CUDA_ERROR_JIT_COMPILATION_DISABLED:
     case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH: return ErrorCode::Unavailable;
     default: return ErrorCode::DeviceFault;
   }
@@ -69,6 +73,7 @@ std::vector<CudaDevice> list_devices(const CudaDriver& driver) {
     device.compute_capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                                 attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     device.multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    driver.check(driver.cuDriverGetVersion(&device.driver_version), "read its version");
   }
   return devices;
 }
@@ -93,6 +98,21 @@ CudaContext::CudaContext(const CudaDriver& driver, CUdevice device) : driver_(dr
 CudaOwned<CUstream> create_stream(const CudaContext& context) {
   const CudaDriver& driver = context.driver();
   return {context, "make a stream", driver.cuStreamDestroy, driver.cuStreamCreate, CU_STREAM_NON_BLOCKING};
+}
+
+std::string compile_ptx(const CudaContext& context, const std::string& ptx) {
+  const CudaDriver& driver = context.driver();
+  const CudaContext::Scope scope(context);
+  const CudaOwned<CUlinkState> link(context, "start its compiler", driver.cuLinkDestroy, [&](CUlinkState* state) {
+    return driver.cuLinkCreate(0, nullptr, nullptr, state);
+  });
+  driver.check(driver.cuLinkAddData(link.get(), CU_JIT_INPUT_PTX, const_cast<char*>(ptx.c_str()), ptx.size() + 1,
+                                    "kernel", 0, nullptr, nullptr),
+               "compile PTX");
+  void* cubin = nullptr;
+  size_t bytes = 0;
+  driver.check(driver.cuLinkComplete(link.get(), &cubin, &bytes), "compile PTX");
+  return {static_cast<const char*>(cubin), bytes};
 }
 
 }  // namespace tensorpass

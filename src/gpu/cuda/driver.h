@@ -22,7 +22,8 @@
   X(cuGraphUpload) X(cuImportExternalMemory) X(cuImportExternalSemaphore) X(cuInit) X(cuLaunchKernel) X(cuMemAlloc) \
   X(cuMemFree) X(cuMemcpyHtoDAsync) X(cuModuleGetFunction) X(cuModuleLoadData) X(cuModuleUnload) \
   X(cuSignalExternalSemaphoresAsync) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamQuery) X(cuStreamSynchronize) \
-  X(cuWaitExternalSemaphoresAsync)
+  X(cuWaitExternalSemaphoresAsync) X(cuDriverGetVersion) X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate) \
+  X(cuLinkDestroy)
 // clang-format on
 
 namespace tensorpass {
@@ -47,6 +48,7 @@ struct CudaDevice {
   std::array<uint8_t, 16> uuid{};
   int compute_capability = 0;  // 86 for sm_86
   int multiprocessors = 0;
+  int driver_version = 0;  // the newest CUDA that it runs: 12080 for 12.8
 };
 
 std::vector<CudaDevice> list_devices(const CudaDriver& driver);
@@ -120,5 +122,8 @@ class CudaOwned {
 
 // One that does not wait for the default stream.
 CudaOwned<CUstream> create_stream(const CudaContext& context);
+
+// A cubin for the context's device, by the driver's own compiler. Fails with Unavailable if that is missing or too old.
+std::string compile_ptx(const CudaContext& context, const std::string& ptx);
 
 }  // namespace tensorpass

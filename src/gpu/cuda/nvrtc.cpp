@@ -101,15 +101,14 @@ struct Nvrtc::Api {
   }
 };
 
-std::string Nvrtc::identity(const std::string& architecture) {
-  return fmt::format("nvrtc {} {}", kStandard, architecture);
-}
+std::string Nvrtc::identity() const { return fmt::format("nvrtc {} {}", version_, kStandard); }
 
 Nvrtc::Nvrtc() : api_(std::make_unique<Api>()) {
   const DynamicLibrary library("NVRTC", "TENSORPASS_NVRTC_LIBRARY", candidate_paths());
 #define TP_LOAD(name) library.load(api_->name, #name);
   TP_NVRTC_FUNCTIONS(TP_LOAD)
 #undef TP_LOAD
+  path_ = library.path();
   int major = 0;
   int minor = 0;
   api_->check(api_->nvrtcVersion(&major, &minor));

@@ -9,14 +9,16 @@ namespace tensorpass {
 // Thread-safe.
 class Nvrtc {
  public:
-  // Names the settings, for cache keys. It leaves out NVRTC's version, so that a warm cache needs no NVRTC.
-  static std::string identity(const std::string& architecture);
-
   // Fails with Unavailable if it cannot be found.
   Nvrtc();
   Nvrtc(const Nvrtc&) = delete;
   Nvrtc& operator=(const Nvrtc&) = delete;
   ~Nvrtc();
+
+  int version() const { return version_; }  // 1209 for 12.9
+  const std::string& path() const { return path_; }
+  // Names the version and the settings, for cache keys.
+  std::string identity() const;
 
   // Gives a cubin for an `architecture` such as "sm_90a". Fails with Internal, quoting the compiler.
   std::string compile(const std::string& source, const std::string& name, const std::string& architecture) const;
@@ -24,7 +26,8 @@ class Nvrtc {
  private:
   struct Api;
   std::unique_ptr<Api> api_;
-  int version_ = 0;  // 1209 for 12.9
+  std::string path_;
+  int version_ = 0;
 };
 
 }  // namespace tensorpass

@@ -1,10 +1,13 @@
-// Passes file descriptors from Vulkan to CUDA.
+// Passes file descriptors, or NT handles on Windows, from Vulkan to CUDA.
 #include "gpu/interop/interop.h"
 
 #include "base/error.h"
+#include "gpu/vulkan/external_handles.h"
 
 #ifdef _WIN32
-#include <io.h>
+#include <windows.h>
+// After windows.h, whose types it uses.
+#include <vulkan/vulkan_win32.h>
 #else
 #include <unistd.h>
 #endif
@@ -12,39 +15,77 @@
 namespace tensorpass {
 namespace {
 
-template <typename GetFd, typename Info>
-int export_descriptor(const VulkanDevice& device, const char* function, const Info& info) {
-  const auto get = reinterpret_cast<GetFd>(device.vk().vkGetDeviceProcAddr(device.handle(), function));
-  int descriptor = -1;
-  check_vulkan(get(device.handle(), &info, &descriptor), "export a file descriptor");
-  return descriptor;
+template <typename Get, typename Info, typename NativeHandle>
+void export_handle(const VulkanDevice& device, const char* function, const Info& info, NativeHandle& handle) {
+  const auto get = reinterpret_cast<Get>(device.vk().vkGetDeviceProcAddr(device.handle(), function));
+  if (get == nullptr) fail(ErrorCode::Unavailable, "{} has no function {}", device.physical().name(), function);
+  check_vulkan(get(device.handle(), &info, &handle), "export a handle for CUDA");
 }
 
-// CUDA owns the descriptor once the import succeeds.
+#ifdef _WIN32
+void export_to(CUDA_EXTERNAL_MEMORY_HANDLE_DESC& description, const VulkanDevice& device, VkDeviceMemory memory) {
+  description.type = CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32;
+  const VkMemoryGetWin32HandleInfoKHR info{
+      .sType = VK_STRUCTURE_TYPE_MEMORY_GET_WIN32_HANDLE_INFO_KHR, .memory = memory, .handleType = kMemoryHandleType};
+  export_handle<PFN_vkGetMemoryWin32HandleKHR>(device, "vkGetMemoryWin32HandleKHR", info,
+                                               description.handle.win32.handle);
+}
+
+void export_to(CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC& description, const VulkanDevice& device, VkSemaphore semaphore) {
+  description.type = CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_WIN32;
+  const VkSemaphoreGetWin32HandleInfoKHR info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_GET_WIN32_HANDLE_INFO_KHR,
+                                              .semaphore = semaphore,
+                                              .handleType = kSemaphoreHandleType};
+  export_handle<PFN_vkGetSemaphoreWin32HandleKHR>(device, "vkGetSemaphoreWin32HandleKHR", info,
+                                                  description.handle.win32.handle);
+}
+
+// An NT handle stays ours, and CUDA holds its own reference.
+template <typename Description>
+void release(const Description& description, bool /*imported*/) {
+  CloseHandle(description.handle.win32.handle);
+}
+#else
+void export_to(CUDA_EXTERNAL_MEMORY_HANDLE_DESC& description, const VulkanDevice& device, VkDeviceMemory memory) {
+  description.type = CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD;
+  const VkMemoryGetFdInfoKHR info{
+      .sType = VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR, .memory = memory, .handleType = kMemoryHandleType};
+  export_handle<PFN_vkGetMemoryFdKHR>(device, "vkGetMemoryFdKHR", info, description.handle.fd);
+}
+
+void export_to(CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC& description, const VulkanDevice& device, VkSemaphore semaphore) {
+  description.type = CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_FD;
+  const VkSemaphoreGetFdInfoKHR info{
+      .sType = VK_STRUCTURE_TYPE_SEMAPHORE_GET_FD_INFO_KHR, .semaphore = semaphore, .handleType = kSemaphoreHandleType};
+  export_handle<PFN_vkGetSemaphoreFdKHR>(device, "vkGetSemaphoreFdKHR", info, description.handle.fd);
+}
+
+// CUDA owns a descriptor once its import succeeds.
+template <typename Description>
+void release(const Description& description, bool imported) {
+  if (!imported) close(description.handle.fd);
+}
+#endif
+
 template <typename Handle, typename Import, typename Description>
-CudaOwned<Handle> import_descriptor(const CudaContext& context, typename CudaOwned<Handle>::Destroy destroy,
-                                    Import import_handle, const Description& description) {
-  try {
-    return {context, "import a Vulkan object", destroy, import_handle, &description};
-  } catch (...) {
-    close(description.handle.fd);
-    throw;
-  }
+CudaOwned<Handle> import_exported(const CudaContext& context, typename CudaOwned<Handle>::Destroy destroy,
+                                  Import import_handle, const Description& description) {
+  const auto import_and_release = [&](Handle* handle) {
+    const CUresult result = import_handle(handle, &description);
+    release(description, result == CUDA_SUCCESS);
+    return result;
+  };
+  return {context, "import a Vulkan object", destroy, import_and_release};
 }
 
 CudaOwned<CUexternalMemory> import_memory(const VulkanDevice& device, const DeviceBuffer& buffer,
                                           const CudaContext& context) {
-  CUDA_EXTERNAL_MEMORY_HANDLE_DESC description{.type = CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD,
-                                               .size = buffer.allocation_bytes(),
+  CUDA_EXTERNAL_MEMORY_HANDLE_DESC description{.size = buffer.allocation_bytes(),
                                                .flags = CUDA_EXTERNAL_MEMORY_DEDICATED};
-  description.handle.fd = export_descriptor<PFN_vkGetMemoryFdKHR>(
-      device, "vkGetMemoryFdKHR",
-      VkMemoryGetFdInfoKHR{.sType = VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR,
-                           .memory = buffer.memory(),
-                           .handleType = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT});
+  export_to(description, device, buffer.memory());
   const CudaDriver& driver = context.driver();
-  return import_descriptor<CUexternalMemory>(context, driver.cuDestroyExternalMemory, driver.cuImportExternalMemory,
-                                             description);
+  return import_exported<CUexternalMemory>(context, driver.cuDestroyExternalMemory, driver.cuImportExternalMemory,
+                                           description);
 }
 
 CudaOwned<CUdeviceptr> map_memory(CUexternalMemory memory, uint64_t bytes, const CudaContext& context) {
@@ -74,7 +115,7 @@ void require_export(const VulkanDevice& device) {
                                        .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
   const VkPhysicalDeviceExternalSemaphoreInfo info{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_SEMAPHORE_INFO,
                                                    .pNext = &type,
-                                                   .handleType = VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD_BIT};
+                                                   .handleType = kSemaphoreHandleType};
   VkExternalSemaphoreProperties properties{.sType = VK_STRUCTURE_TYPE_EXTERNAL_SEMAPHORE_PROPERTIES};
   device.vk().vkGetPhysicalDeviceExternalSemaphoreProperties(device.physical().handle, &info, &properties);
   if ((properties.externalSemaphoreFeatures & VK_EXTERNAL_SEMAPHORE_FEATURE_EXPORTABLE_BIT) == 0) {
@@ -96,15 +137,11 @@ void SharedMemory::record_acquire(VkCommandBuffer commands) const {
 
 CudaOwned<CUexternalSemaphore> share_timeline(const VulkanDevice& device, VkSemaphore semaphore,
                                               const CudaContext& context) {
-  CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC description{.type = CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_FD};
-  description.handle.fd = export_descriptor<PFN_vkGetSemaphoreFdKHR>(
-      device, "vkGetSemaphoreFdKHR",
-      VkSemaphoreGetFdInfoKHR{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_GET_FD_INFO_KHR,
-                              .semaphore = semaphore,
-                              .handleType = VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD_BIT});
+  CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC description{};
+  export_to(description, device, semaphore);
   const CudaDriver& driver = context.driver();
-  return import_descriptor<CUexternalSemaphore>(context, driver.cuDestroyExternalSemaphore,
-                                                driver.cuImportExternalSemaphore, description);
+  return import_exported<CUexternalSemaphore>(context, driver.cuDestroyExternalSemaphore,
+                                              driver.cuImportExternalSemaphore, description);
 }
 
 }  // namespace tensorpass

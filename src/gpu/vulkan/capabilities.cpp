@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "gpu/vulkan/external_handles.h"
+
 namespace tensorpass {
 namespace {
 
@@ -60,8 +62,7 @@ Needs needs_of(Capability capability) {
     case Capability::Timelines: return {{}, {TP_FEATURE(timelineSemaphore, TimelineSemaphore, TIMELINE_SEMAPHORE, 2)}};
     case Capability::CooperativeMatrix: return cooperative_matrix_needs();
     case Capability::BinaryImport: return {{VK_NVX_BINARY_IMPORT_EXTENSION_NAME}, {}};
-    case Capability::Export:
-      return {{VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME, VK_KHR_EXTERNAL_SEMAPHORE_FD_EXTENSION_NAME}, {}};
+    case Capability::Export: return {{kExternalMemoryExtension, kExternalSemaphoreExtension}, {}};
   }
   return {};
 }

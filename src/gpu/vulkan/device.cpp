@@ -8,10 +8,11 @@
 namespace tensorpass {
 
 VulkanDevice::VulkanDevice(PhysicalDevice physical, VkDevice device, const VkDeviceCreateInfo& info,
-                           uint32_t queue_family, Submit submit, bool debug_labels)
+                           uint32_t queue_family, Submit submit, bool debug_labels, HostAllocators allocators)
     : physical_(std::move(physical)),
       vk_(physical_.vk),
-      handle_(device),
+      allocators_(std::move(allocators)),
+      handle_(device, allocators_.host_memory.get()),
       queue_family_(queue_family),
       submit_(std::move(submit)),
       debug_labels_(debug_labels && vk_.vkCmdBeginDebugUtilsLabelEXT != nullptr) {

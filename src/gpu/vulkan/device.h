@@ -3,6 +3,7 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "base/vulkan_handle.h"
@@ -23,6 +24,24 @@ inline constexpr Access kComputeAccess{VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
                                        VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
 inline constexpr Access kHostRead{VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT};
 
+struct MemoryRequest {
+  VkBuffer buffer = VK_NULL_HANDLE;
+  VkMemoryRequirements requirements{};
+  VkMemoryPropertyFlags required_flags = 0, preferred_flags = 0;
+};
+
+// Memory that has been bound to a buffer. It is freed with the last copy of `owner`.
+struct BoundMemory {
+  std::shared_ptr<void> owner;
+  void* mapped = nullptr;
+};
+
+// The host's own allocators; either may be empty.
+struct HostAllocators {
+  std::function<BoundMemory(const MemoryRequest&)> device_memory;
+  std::shared_ptr<const VkAllocationCallbacks> host_memory;
+};
+
 // Thread-safe.
 class VulkanDevice {
  public:
@@ -30,11 +49,12 @@ class VulkanDevice {
 
   // `info` is what the device was made with.
   VulkanDevice(PhysicalDevice physical, VkDevice device, const VkDeviceCreateInfo& info, uint32_t queue_family,
-               Submit submit, bool debug_labels = false);
+               Submit submit, bool debug_labels = false, HostAllocators allocators = {});
 
   const PhysicalDevice& physical() const { return physical_; }
   const VulkanFunctions& vk() const { return vk_; }
-  VkDevice handle() const { return handle_; }
+  DeviceHandle handle() const { return handle_; }
+  const HostAllocators& allocators() const { return allocators_; }
   uint32_t queue_family() const { return queue_family_; }
 
   // Empty if the device has the capability.
@@ -53,7 +73,8 @@ class VulkanDevice {
  private:
   PhysicalDevice physical_;
   VulkanFunctions vk_;
-  VkDevice handle_;
+  HostAllocators allocators_;
+  DeviceHandle handle_;
   uint32_t queue_family_;
   Submit submit_;
   bool debug_labels_;

@@ -3,7 +3,6 @@
 
 #include <glslang/Include/glslang_c_interface.h>
 #include <glslang/Public/resource_limits_c.h>
-#include <glslang/build_info.h>
 
 #include <memory>
 
@@ -12,7 +11,9 @@
 namespace tensorpass {
 
 std::string glsl_compiler_identity() {
-  return fmt::format("glslang {}.{}.{} vulkan1.2", GLSLANG_VERSION_MAJOR, GLSLANG_VERSION_MINOR, GLSLANG_VERSION_PATCH);
+  glslang_version_t version{};
+  glslang_get_version(&version);
+  return fmt::format("glslang {}.{}.{}{} vulkan1.2", version.major, version.minor, version.patch, version.flavor);
 }
 
 std::string compile_glsl(const std::string& source, const std::string& name) {

@@ -2,13 +2,14 @@
 #include "gpu/vulkan/timelines.h"
 
 #include "base/error.h"
+#include "gpu/vulkan/external_handles.h"
 
 namespace tensorpass {
 namespace {
 
 Owned<VkSemaphore> create_timeline(const VulkanDevice& device, bool exported) {
   const VkExportSemaphoreCreateInfo exporting{.sType = VK_STRUCTURE_TYPE_EXPORT_SEMAPHORE_CREATE_INFO,
-                                              .handleTypes = VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD_BIT};
+                                              .handleTypes = kSemaphoreHandleType};
   const VkSemaphoreTypeCreateInfo type{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
                                        .pNext = exported ? &exporting : nullptr,
                                        .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
