@@ -1,11 +1,14 @@
 # The reference renderer. It uses the core library through its public API alone.
+find_package(draco CONFIG REQUIRED)
+find_package(meshoptimizer CONFIG REQUIRED)
 find_package(glm CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_program(GLSLANG_PROGRAM NAMES glslang glslangValidator REQUIRED)
 
 file(GLOB scene_sources CONFIGURE_DEPENDS scene/*.cpp)
 add_library(tp_scene STATIC ${scene_sources})
-target_link_libraries(tp_scene PUBLIC tp_files glm::glm-header-only PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(tp_scene PUBLIC tp_files glm::glm-header-only
+                      PRIVATE draco::draco meshoptimizer::meshoptimizer nlohmann_json::nlohmann_json)
 tp_warnings(tp_scene)
 
 file(GLOB render_sources CONFIGURE_DEPENDS *.cpp passes/*.cpp)

@@ -19,7 +19,9 @@ target_compile_definitions(files_test PRIVATE TENSORPASS_SAMPLES="${CMAKE_CURREN
 tp_test(model tp_model)
 
 find_package(nlohmann_json CONFIG REQUIRED)
-tp_test(render tp_render nlohmann_json::nlohmann_json)
+find_package(meshoptimizer CONFIG REQUIRED)
+tp_test(scene tp_scene meshoptimizer::meshoptimizer nlohmann_json::nlohmann_json)
+tp_test(render tp_render)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 

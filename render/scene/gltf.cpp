@@ -1,81 +1,70 @@
-// Builds a Scene from a glTF file's nodes, meshes, materials and cameras. Only what the scene uses is read.
-#include "render/scene/gltf.h"
-
+// Builds a Scene from a glTF file's nodes, cameras, lights, skins and animations. Only what the scene uses is read.
 #include <glm/gtc/quaternion.hpp>
-#include <glm/gtc/type_ptr.hpp>
 
 #include <algorithm>
 #include <numbers>
-#include <numeric>
 
-#include "render/scene/gltf_file.h"
+#include "render/scene/formats.h"
+#include "render/scene/gltf_mesh.h"
 
 namespace render {
 namespace {
 
 using kit::refuse;
 
-constexpr std::array kExtensions{"KHR_materials_emissive_strength", "KHR_mesh_quantization", "KHR_texture_transform"};
+constexpr std::array kExtensions{
+    "EXT_mesh_gpu_instancing", "EXT_meshopt_compression",         "KHR_draco_mesh_compression",
+    "KHR_lights_punctual",     "KHR_materials_emissive_strength", "KHR_materials_unlit",
+    "KHR_mesh_quantization",   "KHR_meshopt_compression",         "KHR_texture_transform"};
+constexpr std::string_view kPartlyRead = "KHR_materials_specular";
 
-const Json& extension(const Json& object, const char* name) { return member(member(object, "extensions"), name); }
-
-float number(const Json& object, const char* key, float fallback) {
-  return object.contains(key) ? object.at(key).get<float>() : fallback;
+// The position of `name` among an enumeration's names.
+template <typename Enum>
+std::optional<Enum> named(std::string_view name, std::initializer_list<std::string_view> names) {
+  const auto found = std::ranges::find(names, name);
+  return found == names.end() ? std::nullopt : std::optional(static_cast<Enum>(found - names.begin()));
 }
 
-// A glm vector, quaternion or matrix from an array of numbers in its storage order.
-template <typename Value>
-Value numbers(const Json& object, const char* key, Value value) {
-  constexpr size_t kCount = sizeof(Value) / sizeof(float);
-  if (!object.contains(key)) return value;
-  const Json& array = object.at(key);
-  if (!array.is_array() || array.size() != kCount) refuse("'{}' is not {} numbers", key, kCount);
-  for (size_t i = 0; i < kCount; ++i) glm::value_ptr(value)[i] = array[i].get<float>();
-  return value;
+std::vector<size_t> naturals(const Json& list) {
+  std::vector<size_t> found;
+  for (const Json& item : list) found.push_back(natural(item));
+  return found;
 }
 
-// Also false for NaN. The limit leaves room to square a distance.
-bool in_range(const glm::vec3& point) { return glm::all(glm::lessThan(glm::abs(point), glm::vec3(1e17F))); }
+glm::quat to_rotation(const glm::vec4& xyzw) { return glm::normalize(glm::quat(xyzw.w, glm::vec3(xyzw))); }
 
-glm::mat4 read_transform(const Json& node) {
-  if (node.contains("matrix")) return numbers(node, "matrix", glm::mat4(1));
-  const glm::vec4 rotation = numbers(node, "rotation", glm::vec4(0, 0, 0, 1));
-  return glm::translate(glm::mat4(1), numbers(node, "translation", glm::vec3(0))) *
-         glm::mat4_cast(glm::normalize(glm::quat(rotation.w, glm::vec3(rotation)))) *
-         glm::scale(glm::mat4(1), numbers(node, "scale", glm::vec3(1)));
+// Shear is lost.
+Trs decompose(const glm::mat4& matrix) {
+  const glm::dmat3 axes(matrix);
+  glm::dvec3 scale(glm::length(axes[0]), glm::length(axes[1]), glm::length(axes[2]));
+  if (glm::determinant(axes) < 0) scale.x = -scale.x;
+  Trs trs{.translation = matrix[3], .scale = scale};
+  if (scale.x != 0 && scale.y != 0 && scale.z != 0) {
+    const glm::dmat3 turn(axes[0] / scale.x, axes[1] / scale.y, axes[2] / scale.z);
+    trs.rotation = glm::normalize(glm::quat_cast(glm::mat3(turn)));
+  }
+  return trs;
 }
 
-// The constants are OpenGL's.
-Sampler read_sampler(const Json& json) {
-  const auto filter = [](size_t bit) { return bit != 0 ? Filter::Linear : Filter::Nearest; };
-  const auto wrap = [&](const char* key) {
-    const size_t mode = natural(json, key, 0);
-    return mode == 33071 ? Wrap::Clamp : mode == 33648 ? Wrap::Mirror : Wrap::Repeat;
-  };
-  const size_t minify = natural(json, "minFilter", 9987);
-  return {.magnify = filter(natural(json, "magFilter", 9729) & 1),
-          .minify = filter(minify & 1),
-          .mipmap = minify >= 9984 ? std::optional(filter(minify & 2)) : std::nullopt,
-          .wrap_u = wrap("wrapS"),
-          .wrap_v = wrap("wrapT")};
-}
-
-glm::mat3x2 read_uv_transform(const Json& json) {
-  const float angle = number(json, "rotation", 0);
-  const glm::vec2 scale = numbers(json, "scale", glm::vec2(1));
-  return {glm::vec2(std::cos(angle), -std::sin(angle)) * scale.x, glm::vec2(std::sin(angle), std::cos(angle)) * scale.y,
-          numbers(json, "offset", glm::vec2(0))};
+Node read_transform(const Json& json) {
+  if (json.contains("matrix")) {
+    const glm::mat4 matrix = glm::mat4x3(numbers(json, "matrix", glm::mat4(1)));
+    return {.parent_from_node = matrix, .trs = decompose(matrix)};
+  }
+  const Trs trs{numbers(json, "translation", glm::vec3(0)),
+                to_rotation(numbers(json, "rotation", glm::vec4(0, 0, 0, 1))), numbers(json, "scale", glm::vec3(1))};
+  return {.parent_from_node = trs.matrix(), .trs = trs};
 }
 
 Camera read_lens(const Json& json) {
-  const bool orthographic = json.at("type") == "orthographic";
+  const bool orthographic = keyword(json, "type") == "orthographic";
   const Json& lens = json.at(orthographic ? "orthographic" : "perspective");
-  Camera camera{.near_plane = lens.at("znear").get<float>()};
-  if (orthographic || lens.contains("zfar")) camera.far_plane = lens.at("zfar").get<float>();
+  Camera camera{.near_plane = number(lens, "znear", 0)};
+  if (orthographic || lens.contains("zfar")) camera.far_plane = number(lens, "zfar", 0);
   if (orthographic) {
-    camera.orthographic_half_height = std::abs(lens.at("ymag").get<float>());
+    camera.orthographic_half_height = std::abs(number(lens, "ymag", 0));
   } else {
-    camera.vertical_fov = lens.at("yfov").get<float>();
+    camera.vertical_fov = number(lens, "yfov", 0);
   }
   const bool has_view = orthographic ? camera.orthographic_half_height > 0.0F
                                      : camera.near_plane > 0 && camera.vertical_fov > 0 &&
@@ -86,38 +75,42 @@ Camera read_lens(const Json& json) {
   return camera;
 }
 
-enum Mode : uint8_t { kTriangles = 4, kTriangleStrip, kTriangleFan };
-
-// The positions in the index list of one triangle's corners.
-std::array<size_t, 3> triangle_corners(size_t mode, size_t triangle) {
-  if (mode == kTriangles) return {3 * triangle, 3 * triangle + 1, 3 * triangle + 2};
-  if (mode == kTriangleStrip) return {triangle, triangle + 1 + triangle % 2, triangle + 2 - triangle % 2};
-  return {triangle + 1, triangle + 2, 0};
+Light read_light(const Json& json) {
+  const std::string type = keyword(json, "type");
+  const std::optional<LightType> kind = named<LightType>(type, {"directional", "point", "spot"});
+  if (!kind) refuse("{:?} is not a type of light", type);
+  Light light{.type = *kind,
+              .color = glm::max(numbers(json, "color", glm::vec3(1)), 0.0F),
+              .intensity = std::max(number(json, "intensity", 1), 0.0F),
+              .name = text(json, "name")};
+  if (const float range = number(json, "range", 0); range > 0) light.range = range;
+  const Json& spot = member(json, "spot");
+  light.outer_cone = std::clamp(number(spot, "outerConeAngle", light.outer_cone), 0.0F, std::numbers::pi_v<float> / 2);
+  light.inner_cone = std::clamp(number(spot, "innerConeAngle", 0), 0.0F, light.outer_cone);
+  return light;
 }
 
 class SceneReader {
  public:
-  explicit SceneReader(GltfFile& file) : file_(file) {}
+  explicit SceneReader(GltfFile& file) : file_(file), meshes_(file, scene_) {}
 
   Scene read() && {
     check_version_and_extensions();
-    read_nodes();
-    const Bounds bounds = world_bounds(scene_);
-    if (bounds.empty()) refuse("the scene has no triangles");
-    if (!in_range(bounds.low) || !in_range(bounds.high)) refuse("the scene's positions are out of range");
-    if (scene_.camera) place_camera(*scene_.camera, bounds);
-    if (!member(file_.root(), "animations").empty()) warn("animations are not played");
+    scene_.copyright = text(member(file_.root(), "asset"), "copyright");
+    find_parents();
+    add_trees(root_nodes(), true);
+    for (const auto& [node, skin] : skin_uses_) bind_skin(node, skin);
+    for (size_t i = 0; i < member(file_.root(), "animations").size(); ++i) {
+      scene_.animations.push_back(file_.with("animations", i, [&](const Json& json) { return read_animation(json); }));
+    }
+    for (auto& [index, camera] : cameras_) scene_.cameras.push_back(std::move(camera));
     return std::move(scene_);
   }
 
  private:
-  struct VertexRange {
-    size_t first = 0, count = 0;
+  struct SkinUse {
+    size_t skin = 0, joints_needed = 0;
   };
-
-  void warn(const std::string& text) {
-    if (std::ranges::find(scene_.warnings, text) == scene_.warnings.end()) scene_.warnings.push_back(text);
-  }
 
   void check_version_and_extensions() {
     const Json& version = member(member(file_.root(), "asset"), "version");
@@ -125,235 +118,235 @@ class SceneReader {
     if (!version.get<std::string>().starts_with("2.")) {
       refuse("is glTF {}, and only 2 is supported", version.get<std::string>());
     }
-    const auto unknown = [&](const char* list) {
+    const auto unknown = [&](const char* list, bool required) {
       std::string names;
       for (const Json& item : member(file_.root(), list)) {
         const auto name = item.get<std::string>();
-        if (std::ranges::find(kExtensions, name) == kExtensions.end()) names += (names.empty() ? "" : ", ") + name;
+        if (std::ranges::find(kExtensions, name) != kExtensions.end() || (name == kPartlyRead && !required)) continue;
+        names += (names.empty() ? "" : ", ") + name;
       }
       return names;
     };
-    if (const std::string names = unknown("extensionsRequired"); !names.empty()) {
+    if (const std::string names = unknown("extensionsRequired", true); !names.empty()) {
       refuse("requires {}, which the renderer lacks\n  export the scene without it", names);
     }
-    if (const std::string names = unknown("extensionsUsed"); !names.empty()) warn("extensions are ignored: " + names);
+    if (const std::string names = unknown("extensionsUsed", false); !names.empty()) {
+      warn(scene_, "extensions are ignored: " + names);
+    }
   }
 
-  std::vector<size_t> root_nodes() const {
-    const auto indices = [](const Json& list) {
-      std::vector<size_t> found;
-      for (const Json& item : list) found.push_back(natural(item));
-      return found;
-    };
-    if (!member(file_.root(), "scenes").empty()) {
-      return file_.with("scenes", natural(file_.root(), "scene", 0),
-                        [&](const Json& scene) { return indices(member(scene, "nodes")); });
-    }
-    const Json& nodes = member(file_.root(), "nodes");
-    std::vector<size_t> roots(nodes.size());
-    std::iota(roots.begin(), roots.end(), 0);
-    for (const Json& node : nodes) {
-      for (const size_t child : indices(member(node, "children"))) {
-        if (child < roots.size()) roots[child] = SIZE_MAX;
-      }
-    }
-    std::erase(roots, SIZE_MAX);
-    return roots;
-  }
-
-  // Breadth first, so that a deep hierarchy needs no deep stack.
-  void read_nodes() {
-    std::vector<std::pair<size_t, std::optional<uint32_t>>> queue;  // a node of the file, and its parent in the scene
-    for (const size_t root : root_nodes()) queue.emplace_back(root, std::nullopt);
-    std::vector<bool> seen(member(file_.root(), "nodes").size());
-    for (uint32_t position = 0; position < queue.size(); ++position) {
-      const size_t index = queue[position].first;
+  void find_parents() {
+    const size_t count = member(file_.root(), "nodes").size();
+    check_limit(count, limits::kSceneInstances, "nodes");
+    parents_.resize(count);
+    places_.resize(count);
+    for (size_t index = 0; index < count; ++index) {
       file_.with("nodes", index, [&](const Json& json) {
-        if (seen[index]) refuse("is its own ancestor, or has two parents");
-        seen[index] = true;
-        add_node(json, queue[position].second);
-        for (const Json& child : member(json, "children")) queue.emplace_back(natural(child), position);
+        for (const size_t child : naturals(member(json, "children"))) {
+          if (child >= count) refuse("nodes[{}] does not exist", child);
+          parents_[child] = index;
+        }
       });
     }
   }
 
-  void add_node(const Json& json, std::optional<uint32_t> parent) {
-    Node node{.parent = parent, .parent_from_node = read_transform(json)};
-    for (int column = 0; column < 4; ++column) {
-      if (!in_range(node.parent_from_node[column])) refuse("its transform is out of range");
+  std::vector<size_t> root_nodes() const {
+    if (!member(file_.root(), "scenes").empty()) {
+      return file_.with("scenes", natural(file_.root(), "scene", 0),
+                        [&](const Json& scene) { return naturals(member(scene, "nodes")); });
     }
-    if (json.contains("mesh")) node.primitives = mesh(natural(json.at("mesh")));
-    if (json.contains("skin")) warn("skinned meshes are drawn in their bind pose");
-    if (json.contains("camera") && natural(json.at("camera")) < camera_index_) {
-      camera_index_ = natural(json.at("camera"));
-      camera_node_ = scene_.nodes.size();
-      scene_.camera = file_.with("cameras", camera_index_, read_lens);
+    std::vector<size_t> roots;
+    for (size_t index = 0; index < parents_.size(); ++index) {
+      if (!parents_[index]) roots.push_back(index);
     }
-    scene_.nodes.push_back(std::move(node));
+    return roots;
   }
 
-  void place_camera(Camera& camera, const Bounds& bounds) const {
-    const glm::mat4 transform = world_transforms(scene_)[camera_node_];
-    const glm::vec3 eye = transform[3];
-    const glm::vec3 backward = glm::normalize(glm::vec3(transform[2]));
-    const glm::vec3 right = glm::normalize(glm::cross(glm::vec3(transform[1]), backward));
-    if (!in_range(right) || !in_range(eye))
-      refuse("cameras[{}]: its node's transform gives it no direction", camera_index_);
-    camera.world_from_camera = glm::mat4(glm::mat4x3(right, glm::cross(backward, right), backward, eye));
-    camera.focus_distance = std::max(glm::dot(eye - bounds.center(), backward), 0.0F);
-  }
-
-  const std::vector<uint32_t>& mesh(size_t index) {
-    const auto [entry, is_new] = meshes_.try_emplace(index);
-    std::vector<uint32_t>& primitives = entry->second;
-    if (!is_new) return primitives;
-    file_.with("meshes", index, [&](const Json& json) {
-      for (const Json& primitive : json.at("primitives")) {
-        if (!add_primitive(primitive)) continue;
-        primitives.push_back(static_cast<uint32_t>(scene_.primitives.size() - 1));
-      }
-    });
-    return primitives;
-  }
-
-  // False if it has nothing that can be drawn.
-  bool add_primitive(const Json& json) {
-    const size_t mode = natural(json, "mode", kTriangles);
-    if (mode > kTriangleFan) refuse("{} is not a primitive mode", mode);
-    if (mode < kTriangles) warn("points and lines are not drawn");
-    if (mode < kTriangles || !json.at("attributes").contains("POSITION")) return false;
-    if (json.contains("targets")) warn("morph targets are not applied");
-
-    const VertexRange range = vertices(json.at("attributes"));
-    std::vector<double> list;
-    if (json.contains("indices")) {
-      list = file_.accessor(natural(json.at("indices"))).numbers;
-    } else {
-      list.resize(range.count);
-      std::iota(list.begin(), list.end(), 0.0);
+  // Breadth first, so that a deep hierarchy needs no deep stack. Trees that are not `shown` only carry joints.
+  void add_trees(const std::vector<size_t>& roots, bool shown) {
+    std::vector<std::pair<size_t, std::optional<uint32_t>>> queue;  // a node of the file, and its parent in the scene
+    for (const size_t root : roots) queue.emplace_back(root, std::nullopt);
+    for (size_t next = 0; next < queue.size(); ++next) {
+      const size_t index = queue[next].first;
+      if (!shown && places_[index]) continue;
+      file_.with("nodes", index, [&](const Json& json) {
+        if (places_[index]) refuse("is its own ancestor, or has two parents");
+        const auto place = static_cast<uint32_t>(scene_.nodes.size());
+        places_[index] = place;
+        Node& node = scene_.nodes.emplace_back(read_transform(json));
+        node.parent = queue[next].second;
+        node.name = text(json, "name");
+        if (shown) attach(json, place);
+        for (const size_t child : naturals(member(json, "children"))) queue.emplace_back(child, place);
+      });
     }
-    if (list.size() < 3) return false;
-
-    const size_t triangles = mode == kTriangles ? list.size() / 3 : list.size() - 2;
-    const size_t first = scene_.indices.size();
-    if (first / 3 + triangles > kMaxElements) refuse("the scene is past the limit of {} triangles", kMaxElements);
-    for (size_t triangle = 0; triangle < triangles; ++triangle) {
-      for (const size_t corner : triangle_corners(mode, triangle)) {
-        if (!(list[corner] >= 0 && list[corner] < static_cast<double>(range.count))) {
-          refuse("the index {} is not one of its {} vertices", list[corner], range.count);
-        }
-        scene_.indices.push_back(static_cast<uint32_t>(range.first) + static_cast<uint32_t>(list[corner]));
-      }
-    }
-    scene_.primitives.push_back({static_cast<uint32_t>(first), static_cast<uint32_t>(3 * triangles),
-                                 material(natural(json, "material", kDefaultMaterial))});
-    return true;
   }
 
-  // Primitives often share one set of attributes.
-  VertexRange vertices(const Json& attributes) {
-    std::map<std::string, size_t> key;
-    for (const auto& item : attributes.items()) key[item.key()] = natural(item.value());
-    if (const auto found = vertex_ranges_.find(key); found != vertex_ranges_.end()) return found->second;
+  void attach(const Json& json, uint32_t node) {
+    if (json.contains("mesh")) attach_mesh(json, node);
+    if (json.contains("camera")) {
+      const size_t index = natural(json.at("camera"));
+      NodeCamera camera = file_.with(
+          "cameras", index, [&](const Json& item) { return NodeCamera{node, read_lens(item), text(item, "name")}; });
+      file_.spend(camera.name.size());
+      if (camera.name.empty()) camera.name = scene_.nodes[node].name;
+      cameras_.emplace(index, std::move(camera));
+    }
+    if (const Json& use = extension(json, "KHR_lights_punctual"); !use.is_null()) {
+      const Json& lights = extension(file_.root(), "KHR_lights_punctual");
+      Light& light = scene_.lights.emplace_back(with_item(lights, "lights", natural(use.at("light")), read_light));
+      light.node = node;
+      file_.spend(light.name.size());
+    }
+  }
 
-    const VertexRange range{scene_.vertices.size(), file_.accessor(key.at("POSITION")).count()};
-    if (range.first + range.count > kMaxElements) refuse("the scene is past the limit of {} vertices", kMaxElements);
-    scene_.vertices.resize(range.first + range.count);
-    const std::span<Vertex> added = std::span(scene_.vertices).subspan(range.first);
-    const auto fill = [&](const char* name, auto field) {
-      if (!key.contains(name)) return;
-      const GltfFile::Values values = file_.accessor(key.at(name));
-      if (values.count() != added.size())
-        refuse("{} has {} elements for {} vertices", name, values.count(), added.size());
-      for (size_t i = 0; i < added.size(); ++i) {
-        auto& vector = added[i].*field;
-        for (int c = 0; c < std::min(vector.length(), static_cast<int>(values.components)); ++c) {
-          vector[c] = static_cast<float>(values.numbers[i * values.components + c]);
-        }
-      }
+  void attach_mesh(const Json& json, uint32_t place) {
+    const MeshReader::Mesh& mesh = meshes_.mesh(natural(json.at("mesh")));
+    Node& node = scene_.nodes[place];
+    file_.spend(mesh.weights.size());
+    node.weights = mesh.weights;
+    const Json& weights = member(json, "weights");
+    for (size_t i = 0; i < std::min(weights.size(), node.weights.size()); ++i) {
+      node.weights[i] = checked_float(weights.at(i).get<double>());
+    }
+    const bool skinned = json.contains("skin") && mesh.joints_needed > 0;
+    if (skinned) skin_uses_.emplace_back(place, SkinUse{natural(json.at("skin")), mesh.joints_needed});
+    if (!skinned) node.instances = read_instances(member(extension(json, "EXT_mesh_gpu_instancing"), "attributes"));
+
+    const size_t copies = std::max(node.instances.size(), size_t{1});
+    instances_ += copies * mesh.primitives.size();
+    check_limit(instances_, limits::kSceneInstances, "placed primitives");
+    node.primitives = mesh.primitives;
+    for (const uint32_t index : node.primitives) {
+      const Primitive& primitive = scene_.primitives[index];
+      if (!skinned && primitive.target_count == 0) continue;
+      deformed_vertices_ += copies * primitive.vertex_count;
+      check_limit(deformed_vertices_, limits::kSceneElements, "vertices that deform");
+      file_.spend(copies * primitive.vertex_count * (size_t{1} + primitive.target_count));
+    }
+  }
+
+  std::vector<glm::mat4> read_instances(const Json& attributes) {
+    std::vector<Trs> copies;
+    const auto read = [&](const char* name, size_t components, auto store) {
+      if (!attributes.contains(name)) return;
+      const std::vector<float> values = file_.floats(natural(attributes.at(name)), components);
+      const size_t count = values.size() / components;
+      check_limit(count, limits::kSceneInstances, "instances");
+      if (count == 0 || (!copies.empty() && copies.size() != count))
+        refuse("its instances' attributes differ in length");
+      copies.resize(count);
+      for (size_t i = 0; i < count; ++i) store(copies[i], &values[i * components]);
     };
-    fill("POSITION", &Vertex::position);
-    fill("NORMAL", &Vertex::normal);
-    if (key.contains("NORMAL")) fill("TANGENT", &Vertex::tangent);
-    fill("TEXCOORD_0", &Vertex::uv0);
-    fill("TEXCOORD_1", &Vertex::uv1);
-    fill("COLOR_0", &Vertex::color);
-    if (!std::ranges::all_of(added, in_range, &Vertex::position)) refuse("a position is NaN or out of range");
-    return vertex_ranges_[key] = range;
+    read("TRANSLATION", 3, [](Trs& trs, const float* xyz) { trs.translation = glm::make_vec3(xyz); });
+    read("ROTATION", 4, [](Trs& trs, const float* xyzw) { trs.rotation = to_rotation(glm::make_vec4(xyzw)); });
+    read("SCALE", 3, [](Trs& trs, const float* xyz) { trs.scale = glm::make_vec3(xyz); });
+    std::vector<glm::mat4> transforms;
+    for (const Trs& copy : copies) transforms.push_back(copy.matrix());
+    return transforms;
   }
 
-  uint32_t material(size_t index) {
-    const auto [entry, is_new] = materials_.try_emplace(index, static_cast<uint32_t>(scene_.materials.size()));
-    if (is_new) {
-      const auto read_one = [&](const Json& json) { return read_material(json); };
-      scene_.materials.push_back(index == kDefaultMaterial ? Material{} : file_.with("materials", index, read_one));
-    }
-    return entry->second;
-  }
-
-  Material read_material(const Json& json) {
-    const Json& pbr = member(json, "pbrMetallicRoughness");
-    const float strength = number(extension(json, "KHR_materials_emissive_strength"), "emissiveStrength", 1);
-    const std::string alpha_mode = json.value("alphaMode", "OPAQUE");
-    if (alpha_mode == "BLEND")
-      warn("blended materials are drawn solid where alpha is 0.5 or more, and else not at all");
-    return {.base_color = numbers(pbr, "baseColorFactor", glm::vec4(1)),
-            .metallic = number(pbr, "metallicFactor", 1),
-            .roughness = number(pbr, "roughnessFactor", 1),
-            .emissive = numbers(json, "emissiveFactor", glm::vec3(0)) * strength,
-            .normal_scale = number(member(json, "normalTexture"), "scale", 1),
-            .occlusion_strength = number(member(json, "occlusionTexture"), "strength", 1),
-            .alpha_cutoff = alpha_mode == "OPAQUE" ? 0 : number(json, "alphaCutoff", 0.5F),
-            .double_sided = json.value("doubleSided", false),
-            .textures = {read_texture(member(pbr, "baseColorTexture")), read_texture(member(json, "emissiveTexture")),
-                         read_texture(member(pbr, "metallicRoughnessTexture")),
-                         read_texture(member(json, "normalTexture")), read_texture(member(json, "occlusionTexture"))}};
-  }
-
-  std::optional<Texture> read_texture(const Json& use) {
-    if (use.is_null()) return std::nullopt;
-    const Json& transform = extension(use, "KHR_texture_transform");
-    const size_t uv_set = natural(transform, "texCoord", natural(use, "texCoord", 0));
-    return file_.with("textures", natural(use.at("index")), [&](const Json& json) -> std::optional<Texture> {
-      if (!json.contains("source") || uv_set > 1) {
-        warn(uv_set > 1 ? "textures on a third set of coordinates are ignored" : "a texture has no PNG or JPEG image");
-        return std::nullopt;
-      }
-      return Texture{
-          image(natural(json.at("source"))),
-          json.contains("sampler") ? file_.with("samplers", natural(json.at("sampler")), read_sampler) : Sampler{},
-          static_cast<uint32_t>(uv_set), read_uv_transform(transform)};
+  void bind_skin(uint32_t node, const SkinUse& use) {
+    const auto [entry, is_new] = skins_.try_emplace(use.skin, static_cast<uint32_t>(scene_.skins.size()));
+    const uint32_t place = entry->second;
+    file_.with("skins", use.skin, [&, is_unread = is_new](const Json& json) {
+      if (is_unread) scene_.skins.push_back(read_skin(json));
+      const size_t joints = scene_.skins[place].joints.size();
+      if (use.joints_needed > joints) refuse("has {} joints, and its mesh needs {}", joints, use.joints_needed);
     });
+    scene_.nodes[node].skin = place;
   }
 
-  uint32_t image(size_t index) {
-    const auto [entry, is_new] = images_.try_emplace(index, static_cast<uint32_t>(scene_.images.size()));
-    if (is_new) scene_.images.push_back(file_.image(index));
-    return entry->second;
+  Skin read_skin(const Json& json) {
+    Skin skin{.name = text(json, "name")};
+    for (const size_t joint : naturals(json.at("joints"))) skin.joints.push_back(joint_node(joint));
+    skin.joint_from_model.resize(skin.joints.size(), glm::mat4(1));
+    if (!json.contains("inverseBindMatrices")) return skin;
+    const std::vector<float> matrices = file_.floats(natural(json.at("inverseBindMatrices")), 16);
+    if (matrices.size() < 16 * skin.joints.size()) refuse("has fewer inverse bind matrices than joints");
+    for (size_t i = 0; i < skin.joints.size(); ++i)
+      skin.joint_from_model[i] = glm::mat4x3(glm::make_mat4(&matrices[16 * i]));
+    return skin;
   }
 
-  static constexpr size_t kDefaultMaterial = SIZE_MAX;
+  // Some exporters leave the skeleton out of the scene.
+  uint32_t joint_node(size_t index) {
+    if (index >= places_.size()) refuse("nodes[{}] does not exist", index);
+    if (!places_[index]) {
+      size_t root = index;
+      for (size_t steps = 0; parents_[root] && steps < parents_.size(); ++steps) root = *parents_[root];
+      if (!parents_[root]) add_trees({root}, false);
+    }
+    if (!places_[index]) refuse("its joint nodes[{}] is its own ancestor", index);
+    return *places_[index];
+  }
+
+  Animation read_animation(const Json& json) {
+    Animation animation{.name = text(json, "name")};
+    for (size_t i = 0; i < json.at("channels").size(); ++i) {
+      std::optional<Channel> channel =
+          with_item(json, "channels", i, [&](const Json& item) { return read_channel(json, item); });
+      if (!channel) continue;
+      animation.duration = std::max(animation.duration, channel->times.back());
+      animation.channels.push_back(*std::move(channel));
+    }
+    return animation;
+  }
+
+  // Nothing if it drives what the scene does not show, or what an extension defines.
+  std::optional<Channel> read_channel(const Json& animation, const Json& json) {
+    const Json& target = json.at("target");
+    const auto property = named<Property>(keyword(target, "path"), {"translation", "rotation", "scale", "weights"});
+    if (!target.contains("node") || !property) return std::nullopt;
+    const size_t node = natural(target.at("node"));
+    if (node >= places_.size()) refuse("nodes[{}] does not exist", node);
+    if (!places_[node] || (property == Property::Weights && scene_.nodes[*places_[node]].weights.empty())) {
+      return std::nullopt;
+    }
+    Channel channel{.node = *places_[node], .property = *property};
+    with_item(animation, "samplers", natural(json.at("sampler")), [&](const Json& item) { read_keys(item, channel); });
+    return channel;
+  }
+
+  void read_keys(const Json& sampler, Channel& channel) {
+    const std::string name = keyword(sampler, "interpolation", "linear");
+    const auto interpolation = named<Interpolation>(name, {"step", "linear", "cubicspline"});
+    if (!interpolation) refuse("{:?} is not an interpolation", name);
+    channel.interpolation = *interpolation;
+    channel.times = file_.floats(natural(sampler.at("input")), 1);
+    if (channel.times.empty() || !std::ranges::is_sorted(channel.times))
+      refuse("its times are missing or out of order");
+
+    const bool weights = channel.property == Property::Weights;
+    const size_t components = weights ? 1 : channel.property == Property::Rotation ? 4 : 3;
+    channel.values = file_.floats(natural(sampler.at("output")), components);
+    const size_t needed = channel.times.size() * (interpolation == Interpolation::CubicSpline ? 3 : 1) *
+                          (weights ? scene_.nodes[channel.node].weights.size() : components);
+    if (channel.values.size() != needed) {
+      refuse("has {} numbers for {} keys, which need {}", channel.values.size(), channel.times.size(), needed);
+    }
+  }
 
   GltfFile& file_;
   Scene scene_;
-  size_t camera_index_ = SIZE_MAX;
-  size_t camera_node_ = 0;
-  // From the file's indices to the scene's.
-  std::map<size_t, std::vector<uint32_t>> meshes_;
-  std::map<size_t, uint32_t> materials_, images_;
-  std::map<std::map<std::string, size_t>, VertexRange> vertex_ranges_;
+  MeshReader meshes_;
+  size_t instances_ = 0, deformed_vertices_ = 0;
+  std::vector<std::pair<uint32_t, SkinUse>> skin_uses_;  // by the scene's node
+  // By the file's indices.
+  std::vector<std::optional<size_t>> parents_;
+  std::vector<std::optional<uint32_t>> places_;  // in Scene::nodes
+  std::map<size_t, uint32_t> skins_;
+  std::multimap<size_t, NodeCamera> cameras_;
 };
 
 }  // namespace
 
-Scene load_gltf(const std::string& path) {
-  GltfFile file(path);
+Scene read_gltf(const std::string& path, std::span<const std::byte> file) {
+  GltfFile gltf(path, file);
   try {
-    return SceneReader(file).read();
+    return SceneReader(gltf).read();
   } catch (const Json::exception& error) {
-    refuse("{}: {}", path, describe(error));
-  } catch (const kit::InputError& error) {
-    refuse("{}: {}", path, error.what());
+    refuse("{}", describe(error));
   }
 }
 

@@ -4,7 +4,8 @@
 #include <charconv>
 
 #include "render/scene/courtyard.h"
-#include "render/scene/gltf.h"
+#include "render/scene/formats.h"
+#include "render/scene/reading.h"
 
 namespace render {
 namespace {
@@ -21,10 +22,34 @@ Scene make_builtin(const std::string& name) {
   kit::refuse("{}: no such built-in scene\n  use {}, or {}:SEED with a whole number", name, kCourtyard, kCourtyard);
 }
 
+Scene read_by_format(const std::string& path, std::span<const std::byte> file) {
+  const std::string_view text = kit::as_text(file);
+  const std::string extension = kit::lowercase_extension(path);
+  if (text.empty()) kit::refuse("the file is empty");
+  if (text.starts_with("version https://git-lfs")) {
+    kit::refuse("this is a Git LFS pointer, not a scene\n  fetch the scene with 'git lfs pull'");
+  }
+  if (text.starts_with("ply") || extension == ".ply") return read_ply(path, text);
+  if (extension == ".obj") return read_obj(path, text);
+  const bool looks_like_gltf = text.starts_with("glTF") || trim(text).starts_with('{');
+  if (looks_like_gltf || extension == ".gltf" || extension == ".glb") return read_gltf(path, file);
+  kit::refuse("not a glTF, OBJ or PLY file\n  convert it to one of those");
+}
+
 }  // namespace
 
+Scene decode_scene(std::span<const std::byte> file, const std::string& path) {
+  try {
+    Scene scene = read_by_format(path, file);
+    finish_reading(scene);
+    return scene;
+  } catch (const kit::InputError& error) {
+    kit::refuse("{}: {}", path, error.what());
+  }
+}
+
 Scene load_scene(const std::string& name) {
-  return name.starts_with("builtin:") ? make_builtin(name) : load_gltf(name);
+  return name.starts_with("builtin:") ? make_builtin(name) : decode_scene(kit::read_file(name), name);
 }
 
 }  // namespace render

@@ -5,7 +5,10 @@
 
 namespace render {
 
-// A .gltf or .glb file, or "builtin:courtyard" with an optional ":SEED". Throws kit::InputError.
+// A glTF, OBJ or PLY file, or "builtin:courtyard" with an optional ":SEED". Throws kit::InputError.
 Scene load_scene(const std::string& name);
+
+// `path` labels errors and locates the files that this one names. Only OBJ needs its extension.
+Scene decode_scene(std::span<const std::byte> file, const std::string& path);
 
 }  // namespace render

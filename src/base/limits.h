@@ -25,6 +25,17 @@ inline constexpr size_t kGraphPorts = 1024;             // inputs, and outputs
 inline constexpr size_t kSizeConditions = 1000;         // that a network puts on its input's size
 inline constexpr size_t kTextValues = size_t{1} << 21;  // in a camera path or a light file
 
+// Of one scene.
+inline constexpr size_t kSceneElements = size_t{1} << 26;      // vertices, triangles, or elements of one accessor
+inline constexpr size_t kSceneInstances = size_t{1} << 20;     // nodes, primitives, or placed primitives
+inline constexpr size_t kSceneDeformations = size_t{1} << 28;  // joint weights, or morph deltas
+inline constexpr size_t kSceneTexels = size_t{1} << 30;        // in all its images
+inline constexpr size_t kSceneNumbers = size_t{1} << 24;       // that a glTF file may expand to, and for each byte:
+inline constexpr size_t kSceneNumbersPerByte = 64;
+inline constexpr size_t kVertexJoints = 64;
+inline constexpr size_t kConcaveCorners = 2048;  // of one polygon
+inline constexpr size_t kMaterialLibraries = 1024;
+
 // Extents.
 inline constexpr size_t kRank = 12;
 inline constexpr int64_t kWindow = 1 << 15;                   // a kernel's side, stride, dilation or padding

@@ -261,9 +261,5 @@ TEST_F(SampleScenes, EachIsFramedWhole) {
   }
 }
 
-TEST_F(SampleScenes, DracoIsRefusedByName) {
-  EXPECT_TRUE(refuses([] { load("RiggedFigure-Draco/RiggedFigure.gltf"); }, "requires KHR_draco_mesh_compression"));
-}
-
 }  // namespace
 }  // namespace render
