@@ -5,6 +5,7 @@
 
 #include <charconv>
 
+#include "base/limits.h"
 #include "base/path.h"
 #include "kit/files/error.h"
 
@@ -28,6 +29,9 @@ Size parse_size(std::string_view text) {
   if (size.width == 0 || size.height == 0) {
     kit::refuse("'{}' is not a size\n  write WIDTHxHEIGHT, such as 1920x1080, with each from 1 to {}", text,
                 kLargestSide);
+  }
+  if (uint64_t{size.width} * size.height > tensorpass::limits::kImagePixels) {
+    kit::refuse("{} is past the limit of {} pixels", text, tensorpass::limits::kImagePixels);
   }
   return size;
 }

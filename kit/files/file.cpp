@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <fstream>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/spelling.h"
@@ -59,12 +60,14 @@ Bytes read_file_start(const std::string& path, size_t count) {
 }
 
 void write_file(const std::string& path, std::span<const std::byte> bytes) {
-  PendingFile pending(path);
-  std::ofstream file(native_path(pending.path()), std::ios::binary);
-  file << as_text(bytes);
-  file.close();
-  if (!file) throw std::runtime_error(fmt::format("{}: cannot write: {}", path, last_system_error()));
-  pending.commit();
+  {
+    const PendingFile trial(path);  // makes the folder, and refuses what the user can mend
+  }
+  try {
+    tensorpass::write_file_atomically(utf8_path(follow_link(native_path(path))), as_text(bytes));
+  } catch (const tensorpass::Error& error) {
+    throw std::runtime_error(error.what());
+  }
 }
 
 std::string lowercase_extension(std::string_view path) {

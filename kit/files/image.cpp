@@ -12,8 +12,6 @@
 namespace kit {
 namespace {
 
-constexpr uint64_t kMaxPixels = uint64_t{1} << 28;
-
 // Calls `function` with a value of the C++ type that stores `type`.
 template <typename Function>
 void with_sample_type(SampleType type, Function function) {
@@ -84,8 +82,8 @@ Image decode_by_signature(std::span<const std::byte> bytes) {
 
 Image make_image(uint32_t width, uint32_t height, uint32_t channels, SampleType type) {
   if (channels < 1 || channels > 4) refuse("an image has 1 to 4 channels, not {}", channels);
-  if (uint64_t{width} * height > kMaxPixels) {
-    refuse("an image of {}x{} is past the limit of {} pixels", width, height, kMaxPixels);
+  if (uint64_t{width} * height > tensorpass::limits::kImagePixels) {
+    refuse("an image of {}x{} is past the limit of {} pixels", width, height, tensorpass::limits::kImagePixels);
   }
   Image image{width, height, channels, type, {}};
   image.data.resize(image.row_bytes() * height);

@@ -4,13 +4,11 @@
 #include <algorithm>
 
 #include "api/boundary.h"
+#include "base/limits.h"
 #include "pass/pass_file_settings.h"
 
 namespace tensorpass {
 namespace {
-
-// Far above any image, and low enough that sums of coordinates fit in 32 bits.
-constexpr uint32_t kMaxImageSide = 1U << 20;
 
 static_assert(kMaxPortRank == TP_MAX_RANK);
 
@@ -32,9 +30,9 @@ size_t find_port(const Side& side, const char* name, size_t position) {
 }
 
 PortBinding image_of(VkExtent2D extent) {
-  if (std::max(extent.width, extent.height) > kMaxImageSide) {
+  if (std::max(extent.width, extent.height) > limits::kImageSide) {
     fail(ErrorCode::InvalidInput, "an image of {}x{} is past the limit of {} a side", extent.width, extent.height,
-         kMaxImageSide);
+         limits::kImageSide);
   }
   return {.bound = true, .extents = {1, 4, extent.height, extent.width}, .rank = 4};
 }

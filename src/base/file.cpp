@@ -10,6 +10,11 @@
 #include "base/error.h"
 #include "base/path.h"
 
+#ifdef __linux__
+#include <fcntl.h>
+#include <unistd.h>
+#endif
+
 namespace tensorpass {
 namespace {
 
@@ -33,19 +38,46 @@ void remove_quietly(const std::string& path) {
   std::filesystem::remove(native_path(path), ignored);
 }
 
+bool write_all(const File& file, std::string_view bytes) {
+  return file && (bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size()) &&
+         std::fflush(file.get()) == 0;
+}
+
+// Names the file only once it is whole, so that a killed process leaves nothing. False if that fails or cannot be done.
+bool write_unnamed([[maybe_unused]] const std::string& path, [[maybe_unused]] std::string_view bytes) {
+#ifdef __linux__
+  const int descriptor = open((native_path(path).parent_path() / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (descriptor < 0) return false;
+  const File file(fdopen(descriptor, "wb"));
+  if (!file) close(descriptor);
+  return write_all(file, bytes) && linkat(AT_FDCWD, fmt::format("/proc/self/fd/{}", descriptor).c_str(), AT_FDCWD,
+                                          path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
-std::string read_file(const std::string& path) {
+std::string read_file(const std::string& path, uint64_t limit) {
   const File file = open_file(path, false);
   if (!file) fail(ErrorCode::InvalidInput, "{}: cannot open the file: {}", path, last_error());
   std::string bytes;
   std::error_code no_size;  // a pipe has none
   const auto size = std::filesystem::file_size(native_path(path), no_size);
-  if (!no_size) bytes.reserve(size);
+  const auto check_size = [&](uint64_t count) {
+    if (count > limit)
+      fail(ErrorCode::InvalidInput, "{}: it is past the limit of {} MiB for such a file", path, limit >> 20);
+  };
+  if (!no_size) {
+    check_size(size);
+    bytes.reserve(size);
+  }
   std::array<char, 16384> block{};
   while (std::feof(file.get()) == 0) {
     const size_t count = std::fread(block.data(), 1, block.size(), file.get());
     if (std::ferror(file.get()) != 0) fail(ErrorCode::InvalidInput, "{}: cannot read the file: {}", path, last_error());
+    check_size(bytes.size() + count);
     bytes.append(block.data(), count);
   }
   return bytes;
@@ -53,10 +85,9 @@ std::string read_file(const std::string& path) {
 
 void write_file_atomically(const std::string& path, std::string_view bytes) {
   const std::string temporary = temporary_path_beside(path);
+  if (write_unnamed(temporary, bytes)) return replace_file(temporary, path);
   File file = open_file(temporary, true);
-  const bool written =
-      file && (bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size());
-  if (!written || std::fclose(file.release()) != 0) {
+  if (!write_all(file, bytes) || std::fclose(file.release()) != 0) {
     const std::string cause = last_error();
     file.reset();
     remove_quietly(temporary);

@@ -4,9 +4,12 @@
 #include <string>
 #include <string_view>
 
+#include "base/limits.h"
+
 namespace tensorpass {
 
-std::string read_file(const std::string& path);
+// Refuses a file of more than `limit` bytes.
+std::string read_file(const std::string& path, uint64_t limit = limits::kModelBytes);
 
 // Readers see the old file or the new one, never a part, even if the process is killed. The folder must exist.
 void write_file_atomically(const std::string& path, std::string_view bytes);

@@ -17,12 +17,12 @@ inline constexpr int kCallDepth = 32;   // of a model's functions
 inline constexpr int kTextDepth = 64;   // of lists and tables in JSON and TOML
 
 // Counts.
-inline constexpr int64_t kModelNodes = 250'000;         // in the file, with those of subgraphs and functions
+inline constexpr int64_t kModelNodes = 250'000;         // in the file, and once its functions are inlined
 inline constexpr int64_t kModelFields = 4'000'000;      // names, attributes and the like
 inline constexpr int64_t kWeights = int64_t{1} << 28;   // of a model, with its external files
-inline constexpr size_t kGraphNodes = 1'000'000;        // once functions are inlined and operators are spelled out
-inline constexpr size_t kGraphPorts = 1024;             // inputs, and outputs
-inline constexpr size_t kSizeConditions = 1000;         // that a network puts on its input's size
+inline constexpr size_t kGraphNodes = 1'000'000;        // once operators are spelled out in primitives
+inline constexpr int64_t kGraphPorts = 1024;            // inputs, and outputs
+inline constexpr size_t kSizeConditions = 1000;         // independent ones, that a network puts on its input's size
 inline constexpr size_t kTextValues = size_t{1} << 21;  // in a camera path or a light file
 
 // Of one scene.
@@ -41,7 +41,7 @@ inline constexpr size_t kRank = 12;
 inline constexpr int64_t kWindow = 1 << 15;                   // a kernel's side, stride, dilation or padding
 inline constexpr int64_t kTensorElements = int64_t{1} << 40;  // of any shape in a graph
 inline constexpr int64_t kTensorBytes = int64_t{1} << 32;     // of a tensor that a kernel reads or writes
-inline constexpr uint32_t kImageSide = 1U << 16;              // of a frame
+inline constexpr uint32_t kImageSide = 1U << 20;              // of a frame: sums of coordinates fit in 32 bits
 inline constexpr uint64_t kImagePixels = uint64_t{1} << 28;   // of an image file
 
 }  // namespace tensorpass::limits

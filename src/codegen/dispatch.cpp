@@ -3,12 +3,12 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "codegen/program.h"
 
 namespace tensorpass {
 namespace {
 
-constexpr int64_t kMostTensorBytes = int64_t{1} << 32;
 constexpr int64_t kMostGroups = 65535;  // along y or z
 
 uint32_t port_word(const PortState& port, int word) {
@@ -46,10 +46,10 @@ std::vector<ArenaRequest> arena_requests(const Program& program, std::span<const
   std::vector<ArenaRequest> requests;
   for (const ArenaTensor& tensor : program.tensors) {
     const int64_t bytes = std::max<int64_t>(tensor.bytes.evaluate(symbols), 0);
-    if (bytes >= kMostTensorBytes) {
+    if (bytes >= limits::kTensorBytes) {
       fail(ErrorCode::Unsupported,
            "node '{}' makes a tensor of {} MiB, and the limit is {} MiB\n  use a smaller extent",
-           program.launches[tensor.first_launch].label, bytes >> 20, kMostTensorBytes >> 20);
+           program.launches[tensor.first_launch].label, bytes >> 20, limits::kTensorBytes >> 20);
     }
     requests.push_back({static_cast<uint64_t>(bytes), tensor.first_launch, tensor.last_launch});
   }

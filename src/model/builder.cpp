@@ -3,18 +3,16 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "model/interpreter.h"
 #include "model/operations.h"
 
 namespace tensorpass {
 namespace {
 
-constexpr size_t kMaxRank = 12;
-constexpr size_t kMaxNodes = 500'000;
-constexpr size_t kMaxRequirements = 1000;
-constexpr int64_t kMaxElements = int64_t{1} << 40;
 // Folding may grow its inputs up to this size; a larger table is cheaper to compute where it is used.
 constexpr int64_t kMaxGrownElements = int64_t{1} << 18;
 // Of the folding budget, for each element of a given constant: room for a chain such as dequantise, transpose, scale.
@@ -78,13 +76,15 @@ class KeyWriter {
 };
 
 void check_shape(const Shape& shape) {
-  if (shape.size() > kMaxRank) fail(ErrorCode::Unsupported, "a tensor has more than {} axes", kMaxRank);
+  if (shape.size() > limits::kRank) fail(ErrorCode::Unsupported, "a tensor has more than {} axes", limits::kRank);
   Dim known = 1;
   for (const Dim& dim : shape) {
     const int64_t extent = dim.constant().value_or(1);
     known = known * std::max<int64_t>(extent, 1);
-    if (extent < 0 || !known_at_least(kMaxElements, known)) {
-      fail(ErrorCode::InvalidInput, "a tensor cannot have the shape {}", to_string(shape));
+    if (extent < 0) fail(ErrorCode::InvalidInput, "a tensor cannot have the shape {}", to_string(shape));
+    if (!known_at_least(limits::kTensorElements, known)) {
+      fail(ErrorCode::InvalidInput, "the shape {} is past the limit of {} elements", to_string(shape),
+           limits::kTensorElements);
     }
   }
 }
@@ -139,7 +139,9 @@ Value GraphBuilder::constant(const std::shared_ptr<const Tensor>& tensor) {
 
 Value GraphBuilder::scalar(double value, Type type) {
   if (type == Type::Float) return constant({type, {}, {static_cast<float>(value)}, {}});
-  return constant({type, {}, {}, {static_cast<int64_t>(value)}});
+  constexpr double kPastLargest = 0x1p63;
+  const bool fits = std::abs(value) < kPastLargest;
+  return constant({type, {}, {}, {fits ? static_cast<int64_t>(value) : value < 0 ? INT64_MIN : INT64_MAX}});
 }
 
 Value GraphBuilder::extent(const Dim& value) {
@@ -168,7 +170,8 @@ Value GraphBuilder::add(Op op, const std::vector<Value>& inputs, Type type, Shap
 }
 
 Value GraphBuilder::intern(Node node) {
-  if (nodes_.size() >= kMaxNodes) fail(ErrorCode::Unsupported, "the graph has more than {} nodes", kMaxNodes);
+  if (nodes_.size() >= limits::kGraphNodes)
+    fail(ErrorCode::Unsupported, "the graph has more than {} nodes", limits::kGraphNodes);
   const auto [entry, is_new] = by_key_.try_emplace(KeyWriter(node).take(), static_cast<ValueId>(nodes_.size()));
   if (is_new) {
     nodes_.push_back(std::move(node));
@@ -258,13 +261,15 @@ void GraphBuilder::require(Requirement requirement) {
     throw Error(ErrorCode::InvalidInput, describe(requirement, left.to_string(symbols()), right.to_string(symbols())));
   }
   const Dim difference = left - right;
-  const auto is_same = [&](const Requirement& known) {
-    return !known.at_least && (known.left - known.right == difference || known.right - known.left == difference);
-  };
-  if (std::ranges::any_of(graph_.requirements, is_same)) return;
-  if (graph_.requirements.size() >= kMaxRequirements) {
-    fail(ErrorCode::Unsupported, "the graph puts more than {} conditions on its input's size", kMaxRequirements);
+  if (requirement.at_least) {
+    std::erase_if(never_negative_, [&](const Dim& known) { return known_at_least(known, difference); });
+  } else if (zero_.contains((0 - difference).to_string()) || !zero_.insert(difference.to_string()).second) {
+    return;
   }
+  if (never_negative_.size() >= limits::kSizeConditions) {
+    fail(ErrorCode::Unsupported, "the graph puts more than {} conditions on its input's size", limits::kSizeConditions);
+  }
+  never_negative_.push_back(difference);
   graph_.requirements.push_back(std::move(requirement));
 }
 
@@ -279,9 +284,8 @@ void GraphBuilder::require_at_least(const Dim& left, const Dim& right, const std
 bool GraphBuilder::proves_at_least(const Dim& a, const Dim& b) const {
   if (known_at_least(a, b)) return true;
   if (known_at_least(b, a + 1)) return false;
-  // The latest requirements are the strongest, as a network's tensors shrink layer by layer.
-  return std::any_of(graph_.requirements.rbegin(), graph_.requirements.rend(),
-                     [&](const Requirement& known) { return known_at_least(a - b, known.left - known.right); });
+  const Dim difference = a - b;
+  return std::ranges::any_of(never_negative_, [&](const Dim& known) { return known_at_least(difference, known); });
 }
 
 Graph GraphBuilder::finish() const {

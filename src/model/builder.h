@@ -4,6 +4,7 @@
 #include <deque>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "model/graph.h"
@@ -60,7 +61,7 @@ class GraphBuilder {
 
   Value constant(Tensor tensor);
   Value constant(const std::shared_ptr<const Tensor>& tensor);
-  // Of rank 0.
+  // Of rank 0. An Int saturates.
   Value scalar(double value, Type type = Type::Float);
   Value extent(const Dim& value);
   // Counts along `axis` of a tensor of `rank` axes, whose other extents are 1.
@@ -93,6 +94,9 @@ class GraphBuilder {
   std::deque<Node> nodes_;
   std::unordered_map<std::string, ValueId> by_key_;
   std::unordered_map<ValueId, std::vector<Ratio>> symbolic_;
+  // The requirements as differences, without those that a later one implies; and those that are equalities, spelled.
+  std::vector<Dim> never_negative_;
+  std::unordered_set<std::string> zero_;
   int64_t folding_budget_ = int64_t{1} << 26;  // in elements; grows with the constants given
   std::string name_;
   bool fp32_ = false;

@@ -2,10 +2,14 @@
 #include "plan/arena.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <set>
 
 namespace tensorpass {
 namespace {
+
+constexpr size_t kMostFirstFitTensors = 2000;
 
 uint64_t aligned(uint64_t bytes) { return (bytes + kArenaAlignment - 1) / kArenaAlignment * kArenaAlignment; }
 
@@ -31,6 +35,29 @@ ArenaLayout first_fit(std::span<const ArenaRequest> requests, const std::vector<
   return layout;
 }
 
+// Takes the tensors in the order of their first steps, each into the smallest block that has been given up and is large
+// enough. It packs less tightly than first_fit, whose time grows with the square of the count.
+ArenaLayout reuse_blocks(std::span<const ArenaRequest> requests, std::vector<size_t> order) {
+  std::ranges::stable_sort(order, {}, [&](size_t i) { return requests[i].first_step; });
+  ArenaLayout layout{.byte_offsets = std::vector<uint64_t>(requests.size())};
+  using Block = std::pair<uint64_t, uint64_t>;  // its size and its offset
+  std::multimap<int, Block> by_last_step;
+  std::set<Block> spare;
+  for (const size_t index : order) {
+    const ArenaRequest& request = requests[index];
+    while (!by_last_step.empty() && by_last_step.begin()->first < request.first_step) {
+      spare.insert(by_last_step.extract(by_last_step.begin()).mapped());
+    }
+    Block block{block_bytes(request), layout.bytes};
+    if (const auto found = spare.lower_bound({block.first, 0}); found != spare.end())
+      block = spare.extract(found).value();
+    layout.byte_offsets[index] = block.second;
+    layout.bytes = std::max(layout.bytes, block.second + block.first);
+    by_last_step.emplace(request.last_step, block);
+  }
+  return layout;
+}
+
 ArenaLayout guarded(std::span<const ArenaRequest> requests, uint64_t guard_bytes) {
   ArenaLayout layout{.bytes = aligned(guard_bytes)};
   for (const ArenaRequest& request : requests) {
@@ -47,6 +74,7 @@ ArenaLayout lay_out_arena(std::span<const ArenaRequest> requests, uint64_t guard
 
   std::vector<size_t> order(requests.size());
   std::iota(order.begin(), order.end(), size_t{0});
+  if (requests.size() > kMostFirstFitTensors) return reuse_blocks(requests, std::move(order));
   std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return requests[i].bytes; });
   ArenaLayout largest_first = first_fit(requests, order);
 

@@ -8,11 +8,11 @@
 namespace tensorpass {
 namespace {
 
-std::vector<ArenaRequest> random_requests(unsigned seed) {
+std::vector<ArenaRequest> random_requests(unsigned seed, size_t count = 40) {
   std::mt19937 random(seed);
-  std::vector<ArenaRequest> requests(40);
+  std::vector<ArenaRequest> requests(count);
   for (ArenaRequest& request : requests) {
-    const int first = static_cast<int>(random() % 30);
+    const int first = static_cast<int>(random() % (count * 3 / 4));
     request = {random() % 5000, first, first + static_cast<int>(random() % 8)};
   }
   return requests;
@@ -43,6 +43,13 @@ TEST(Arena, LiveTensorsNeverOverlap) {
       EXPECT_LE(layout.byte_offsets[i] + requests[i].bytes, layout.bytes);
     }
   }
+}
+
+TEST(Arena, ThousandsOfTensorsAreKeptApartAndReused) {
+  const std::vector<ArenaRequest> requests = random_requests(0, 2500);
+  const ArenaLayout layout = lay_out_arena(requests);
+  EXPECT_GE(least_gap(requests, layout, true), 0);
+  EXPECT_LT(layout.bytes, 40 * 5000U);
 }
 
 TEST(Arena, AChainTakesTwoTensors) {

@@ -89,15 +89,15 @@ def test_cycles_and_runaway_functions_are_refused(driver):
     net = Net()
     model = net.model(net.F0(net.image(1)))
     model.functions.extend(doubling(f"F{i}", f"F{i + 1}" if i < 29 else "Identity") for i in range(30))
-    assert "too many nodes" in refusal(driver, model)
+    assert "nodes, once its functions are inlined" in refusal(driver, model)
     model.functions[1].CopyFrom(doubling("F1", "F0"))
-    assert "nest more than" in refusal(driver, model)
+    assert "inside one another" in refusal(driver, model)
 
 
 def test_huge_constants_are_not_made(driver):
     net = Net()
     driver.load(REWRITTEN, net.model(net.Exp(net.Range(0.0, 2.0**36, 1.0)) + net.ConstantOfShape([2**36])))
-    assert "cannot have the shape" in refusal(driver, net.model(net.ConstantOfShape([2**40] * 3)))
+    assert "past the limit" in refusal(driver, net.model(net.ConstantOfShape([2**40] * 3)))
 
 
 def damage_fields(model, rng):

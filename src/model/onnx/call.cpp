@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/limits.h"
+
 namespace tensorpass::onnx {
 namespace {
 
@@ -154,9 +156,8 @@ Value extents_value(GraphBuilder& builder, const std::vector<Dim>& extents) {
 }
 
 int small_integer(int64_t value, int least, std::string_view what) {
-  // Small enough that the product of two still fits.
-  constexpr int64_t kLargest = 1 << 15;
-  if (value < least || value > kLargest) fail(ErrorCode::InvalidInput, "its {} cannot be {}", what, value);
+  static_assert(limits::kWindow * limits::kWindow <= INT32_MAX, "lowerings multiply two of these");
+  if (value < least || value > limits::kWindow) fail(ErrorCode::InvalidInput, "its {} cannot be {}", what, value);
   return static_cast<int>(value);
 }
 

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/path.h"
 
 namespace tensorpass::onnx {
@@ -65,6 +66,10 @@ std::string ExternalData::read(const std::map<std::string, std::string>& keys) {
   if (offset > size || length > size - offset) {
     fail(ErrorCode::InvalidInput, "its weight file '{}' is truncated: it has {} bytes, and {} are needed from byte {}",
          location, size, length, offset);
+  }
+  if (length > limits::kModelBytes) {
+    fail(ErrorCode::InvalidInput, "its {} bytes in '{}' are past the limit of {} MiB", length, location,
+         limits::kModelBytes >> 20);
   }
   uint64_t& total = bytes_read_[utf8_path(path)];
   total += length;

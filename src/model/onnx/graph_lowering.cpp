@@ -7,15 +7,16 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/limits.h"
+#include "model/onnx/functions.h"
 #include "model/onnx/import.h"
 #include "model/onnx/node_order.h"
 
 namespace tensorpass::onnx {
 namespace {
 
-// These bound what functions that call each other can take.
-constexpr int kMaxCallDepth = 32;
-constexpr int64_t kMaxSteps = 2'000'000;
+// A long name costs as much as several short ones, each time that its function is inlined.
+constexpr size_t kNameBytesPerStep = 256;
 
 constexpr std::string_view kUsualRemedy =
     "run it on the cpu back end, or export it with the operators of docs/operators.md";
@@ -35,7 +36,8 @@ struct Scope {
   std::unordered_map<std::string_view, Binding> names;
 
   Scope inner(const std::string& node_name) {
-    if (depth >= kMaxCallDepth) fail(ErrorCode::InvalidInput, "its functions nest more than {} deep", kMaxCallDepth);
+    if (depth >= limits::kCallDepth)
+      fail(ErrorCode::InvalidInput, "its functions nest more than {} deep", limits::kCallDepth);
     return {this, opset, depth + 1, node_name.substr(0, 200) + "/", attributes, {}};
   }
 };
@@ -108,7 +110,7 @@ std::vector<std::string> output_names(const GraphProto& graph) {
 class Lowering {
  public:
   Lowering(GraphBuilder& builder, const Model& model, BakedSizes* sizes)
-      : builder_(builder), model_(model), sizes_(sizes) {}
+      : builder_(builder), model_(model), functions_(*model.proto), sizes_(sizes) {}
 
   std::vector<Value> run(std::span<const Value> inputs) {
     Scope scope{.opset = model_.opset};
@@ -138,7 +140,8 @@ class Lowering {
 
   void take_steps(size_t count) {
     steps_ += static_cast<int64_t>(count);
-    if (steps_ > kMaxSteps) fail(ErrorCode::InvalidInput, "it expands to too many nodes");
+    if (steps_ <= limits::kModelFields) return;
+    fail(ErrorCode::InvalidInput, "it expands past the limit of {} names and attributes", limits::kModelFields);
   }
 
   Binding read(const std::string& name, Scope& scope) {
@@ -165,8 +168,12 @@ class Lowering {
 
   std::vector<Binding> lower_nodes(const std::vector<NodeProto>& nodes, const std::vector<std::string>& outputs,
                                    Scope& scope) {
-    for (const NodeProto& node : nodes)
-      take_steps(1 + node.inputs.size() + node.outputs.size() + node.attributes.size());
+    for (const NodeProto& node : nodes) {
+      take_steps(1 + node.name.size() / kNameBytesPerStep + node.attributes.size());
+      for (const auto* names : {&node.inputs, &node.outputs}) {
+        for (const std::string& name : *names) take_steps(1 + name.size() / kNameBytesPerStep);
+      }
+    }
     for (const NodeProto* node : lowering_order(nodes, outputs)) {
       std::vector<Binding> results = lower_or_refuse(*node, scope);
       results.resize(node->outputs.size(), {{}, true});
@@ -203,11 +210,8 @@ class Lowering {
     for (const std::string& name : node.inputs) inputs.push_back(read(name, scope));
     if (const Operator* known = find_operator(node)) return lower_operator(*known, node, attributes, inputs, scope);
     if (node.domain.empty() && node.op_type == "If") return lower_if(node, attributes, inputs, scope);
-    for (const FunctionProto& function : model_.proto->functions) {
-      take_steps(1);
-      if (function.name != node.op_type || function.domain != node.domain || function.overload != node.overload)
-        continue;
-      return lower_function(function, node, attributes, inputs, scope);
+    if (const FunctionProto* function = functions_.find(node)) {
+      return lower_function(*function, node, attributes, inputs, scope);
     }
     fail(ErrorCode::Unsupported, "this operator is not supported");
   }
@@ -274,6 +278,7 @@ class Lowering {
 
   GraphBuilder& builder_;
   const Model& model_;
+  FunctionTable functions_;
   BakedSizes* sizes_;
   std::vector<UnsupportedNode> refusals_;
   int64_t steps_ = 0;

@@ -6,8 +6,11 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/path.h"
+#include "model/dim.h"
 #include "model/onnx/external_data.h"
+#include "model/onnx/functions.h"
 #include "model/onnx/proto.h"
 #include "model/onnx/wire.h"
 
@@ -15,14 +18,15 @@ namespace tensorpass {
 namespace onnx {
 namespace {
 
-// These bound the stack and the memory that a malformed file can take.
-constexpr int kMaxGraphDepth = 16;
-constexpr int64_t kMaxFields = 4'000'000;
-
 // An error in a file that is well formed as a protocol buffer.
-class WeightsError : public Error {
+class ContentError : public Error {
   using Error::Error;
 };
+
+void check_limit(int64_t count, int64_t limit, std::string_view what) {
+  if (count <= limit) return;
+  throw ContentError(ErrorCode::InvalidInput, fmt::format("it is past the limit of {} {}", limit, what));
+}
 
 ElementType element_type(const Field& field) {
   const int64_t number = field.integer();
@@ -63,16 +67,28 @@ class Parser {
     if (proto_.bytes.empty()) fail(ErrorCode::InvalidInput, "it is empty");
     if (!has_graph || proto_.graph.outputs.empty()) fail(ErrorCode::InvalidInput, "it has no graph with an output");
     if (!has_opset_) fail(ErrorCode::InvalidInput, "it names no opset, and may be truncated");
+    check_limit(std::ssize(proto_.graph.outputs), limits::kGraphPorts, "outputs");
+    const Expansion expansion = measure_expansion(proto_);
+    check_limit(expansion.depth, limits::kCallDepth, "functions and subgraphs inside one another");
+    check_limit(expansion.nodes, limits::kModelNodes, "nodes, once its functions are inlined");
+    for (const UnreadTensor& unread : unread_) read_elements(unread);
   }
 
  private:
+  struct UnreadTensor {
+    std::string_view message;
+    std::string name;
+    ElementType type{};
+    std::shared_ptr<Tensor> tensor;  // has its shape
+  };
+
+  void count_fields(int64_t count) { check_limit(field_count_ += count, limits::kModelFields, "names and attributes"); }
+
   template <typename Visit>
   void for_each_field(std::string_view message, const Visit& visit) {
     WireReader reader(message);
     for (Field field; reader.next(field);) {
-      if (field.kind == Field::Kind::Bytes && ++field_count_ > kMaxFields) {
-        fail(ErrorCode::InvalidInput, "it has more than {} fields", kMaxFields);
-      }
+      if (field.kind == Field::Kind::Bytes) count_fields(1);
       visit(field);
     }
   }
@@ -97,18 +113,37 @@ class Parser {
     has_opset_ = true;
   }
 
+  // Each counts as a field, since one byte of the file can become eight.
+  void append_integers(const Field& field, std::vector<int64_t>& integers) {
+    count_fields(std::ranges::count_if(field.payload, [](char byte) { return (byte & 0x80) == 0; }));
+    field.append_to(integers);
+  }
+
+  // Leaves the elements until all tensors have been counted.
   TensorProto tensor(std::string_view message) {
     TensorProto result;
-    std::vector<int64_t> shape;
+    const auto unread = std::make_shared<Tensor>();
+    for_each_field(message, [&](const Field& field) {
+      if (field.number == kTensorDims) append_integers(field, unread->shape);
+      if (field.number == kTensorType) result.type = element_type(field);
+      if (field.number == kTensorName) result.name = field.text();
+    });
+    unread_.push_back({message, result.name, result.type, unread});
+    const int64_t count = element_count({unread->shape.begin(), unread->shape.end()}).evaluate({});
+    model_.weight_count += std::clamp<int64_t>(count, 0, limits::kWeights + 1);
+    check_limit(model_.weight_count, limits::kWeights, "weights");
+    if (ir_type(result.type)) result.tensor = unread;
+    return result;
+  }
+
+  void read_elements(const UnreadTensor& unread) {
     std::vector<int64_t> integers;
     std::string raw;
     std::map<std::string, std::string> external_keys;
     bool is_external = false;
-    for_each_field(message, [&](const Field& field) {
+    WireReader reader(unread.message);
+    for (Field field; reader.next(field);) {
       switch (field.number) {
-        case kTensorDims: field.append_to(shape); break;
-        case kTensorType: result.type = element_type(field); break;
-        case kTensorName: result.name = field.text(); break;
         case 4:  // floats, raw data and doubles are all little-endian bytes
         case 9:
         case 10: raw += field.payload; break;
@@ -119,20 +154,18 @@ class Parser {
         case 14: is_external = field.integer() == 1; break;
         default: break;
       }
-    });
+    }
     try {
       if (is_external) raw = external_.read(external_keys);
-      if (!ir_type(result.type)) return result;
-      if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; })) {
+      if (!ir_type(unread.type)) return;
+      if (std::ranges::any_of(unread.tensor->shape, [](int64_t extent) { return extent < 0; })) {
         fail(ErrorCode::InvalidInput, "an extent is negative");
       }
-      raw += pack(result.type, integers);
-      result.tensor = std::make_shared<const Tensor>(decode_tensor(result.type, shape, raw));
+      raw += pack(unread.type, integers);
+      *unread.tensor = decode_tensor(unread.type, unread.tensor->shape, raw);
     } catch (const Error& error) {
-      throw WeightsError(error.code(), fmt::format("tensor '{}': {}", result.name, error.what()));
+      throw ContentError(error.code(), fmt::format("tensor '{}': {}", unread.name, error.what()));
     }
-    model_.weight_count += std::ssize(result.tensor->floats) + std::ssize(result.tensor->ints);
-    return result;
   }
 
   Attribute attribute(std::string_view message) {
@@ -142,7 +175,7 @@ class Parser {
         case 1: result.name = field.text(); break;
         case 2: result.reals.push_back(field.real()); break;
         case 3:
-        case 8: field.append_to(result.integers); break;
+        case 8: append_integers(field, result.integers); break;
         case 4: result.text = field.text(); break;
         case 5: result.tensor = tensor(field.bytes()); break;
         case 6: result.graph = std::make_shared<const GraphProto>(graph(field.bytes())); break;
@@ -160,6 +193,7 @@ class Parser {
   }
 
   NodeProto node(std::string_view message) {
+    check_limit(++node_count_, limits::kModelNodes, "nodes");
     NodeProto result;
     for_each_field(message, [&](const Field& field) {
       switch (field.number) {
@@ -218,7 +252,7 @@ class Parser {
   }
 
   GraphProto graph(std::string_view message) {
-    if (++depth_ > kMaxGraphDepth) fail(ErrorCode::InvalidInput, "its graphs nest more than {} deep", kMaxGraphDepth);
+    check_limit(++depth_, limits::kGraphDepth, "graphs inside one another");
     GraphProto result;
     for_each_field(message, [&](const Field& field) {
       switch (field.number) {
@@ -256,7 +290,8 @@ class Parser {
   ModelProto& proto_;
   ExternalData external_;
   int depth_ = 0;
-  int64_t field_count_ = 0;
+  int64_t field_count_ = 0, node_count_ = 0;
+  std::vector<UnreadTensor> unread_;
   bool has_opset_ = false;
 };
 
@@ -288,7 +323,7 @@ std::shared_ptr<const Model> parse_model(std::string bytes, const std::string& n
   proto->folder = folder;
   try {
     onnx::Parser(*model, *proto).parse();
-  } catch (const onnx::WeightsError& error) {
+  } catch (const onnx::ContentError& error) {
     fail(error.code(), "{}: {}", name, error.what());
   } catch (const Error& error) {
     fail(error.code(), "{}: not a whole ONNX model: {}\n  {}", name, error.what(), onnx::remedy_for(proto->bytes));
@@ -297,6 +332,9 @@ std::shared_ptr<const Model> parse_model(std::string bytes, const std::string& n
   for (const onnx::TensorProto& initializer : proto->graph.initializers) initialized.insert(initializer.name);
   for (const TensorSignature& input : proto->graph.inputs) {
     if (!initialized.contains(input.name)) model->inputs.push_back(input);
+  }
+  if (std::ssize(model->inputs) > limits::kGraphPorts) {
+    fail(ErrorCode::InvalidInput, "{}: it is past the limit of {} inputs", name, limits::kGraphPorts);
   }
   model->outputs = proto->graph.outputs;
   model->proto = std::move(proto);

@@ -12,6 +12,8 @@ namespace {
 
 using Order = std::vector<int>;
 
+constexpr size_t kRememberedPlanes = 32;
+
 Value to_nchw(Value x) { return transpose(x, {0, 3, 1, 2}); }
 Value to_nhwc(Value x) { return transpose(x, {0, 2, 3, 1}); }
 
@@ -151,6 +153,7 @@ class LayoutRewrite {
     const Shape plane{x.dim(0), x.dim(2), x.dim(3)};
     std::erase(planes_, plane);
     planes_.push_back(plane);
+    if (planes_.size() > kRememberedPlanes) planes_.erase(planes_.begin());
   }
 
   Value sink_transpose(GraphBuilder& builder, const Node& node, std::vector<Value> inputs) const {
