@@ -19,6 +19,7 @@ static void add_commands(CommandLine& program) {
   ADD_COMMAND(bench);
   ADD_COMMAND(inspect);
   ADD_COMMAND(compare);
+  ADD_COMMAND(doctor);
 
 #undef ADD_COMMAND
 }

@@ -139,6 +139,9 @@ TP_API tp_error* tp_context_create(const tp_context_desc* desc, tp_context** con
 TP_API void tp_context_destroy(tp_context* context);
 /* NULL if the named back end works here, or else the reason. Slow the first time; the answer is kept. */
 TP_API tp_error* tp_context_probe(tp_context* context, const char* backend);
+/* The device's features, the CUDA driver and its devices, NVRTC, ONNX Runtime and the cache, each with its reason if it
+ * is missing: those parts of `tensorpass doctor --json`. Slow. */
+TP_API tp_error* tp_context_describe(tp_context* context, char** json);
 
 /* ---- Model: a network and its bindings, on the CPU. Immutable. ---- */
 

@@ -217,6 +217,7 @@ class Context : public detail::Handle<tp_context, tp_context_destroy> {
   }
 
   Status probe(const char* backend) const { return Status(tp_context_probe(get(), backend)); }
+  Result<std::string> describe() const { return detail::call_for_text(tp_context_describe, get()); }
   Result<Pass> compile(const Model& model, const PassDesc& desc = {}) const {
     return detail::call<Pass, tp_pass*>(tp_pass_compile, get(), model.get(), &desc);
   }

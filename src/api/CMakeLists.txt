@@ -8,7 +8,7 @@ target_include_directories(tensorpass PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(tensorpass SYSTEM INTERFACE $<BUILD_INTERFACE:${TENSORPASS_VULKAN_INCLUDE_DIR}>)
 target_compile_definitions(tensorpass PRIVATE TP_BUILDING_LIBRARY TENSORPASS_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tensorpass PRIVATE tp_pass)
+target_link_libraries(tensorpass PRIVATE tp_diagnosis)
 set_target_properties(tensorpass PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
 tp_warnings(tensorpass)

@@ -1,5 +1,6 @@
 // The C API's requirements and contexts.
 #include "api/boundary.h"
+#include "diagnosis/survey.h"
 #include "pass/selection.h"
 
 using namespace tensorpass;
@@ -110,4 +111,11 @@ void tp_context_destroy(tp_context* context) { delete context; }
 
 tp_error* tp_context_probe(tp_context* context, const char* backend) {
   return guarded([&] { probe_backend(*required(context, "context").platform, parse_backend(text_or_empty(backend))); });
+}
+
+tp_error* tp_context_describe(tp_context* context, char** json) {
+  return guarded([&] {
+    char*& text = result(json, "json");
+    text = copy_string(survey_platform(*required(context, "context").platform));
+  });
 }

@@ -25,13 +25,19 @@ void* open_library(const std::string& path) {
 auto find_symbol(void* library, const char* name) { return GetProcAddress(static_cast<HMODULE>(library), name); }
 std::string last_error() { return std::system_category().message(static_cast<int>(GetLastError())); }
 
+std::filesystem::path path_of(HMODULE module) {
+  std::wstring name(32768, L'\0');
+  name.resize(GetModuleFileNameW(module, name.data(), static_cast<DWORD>(name.size())));
+  return name;
+}
+
+std::filesystem::path executable_path() { return path_of(nullptr); }
+
 std::filesystem::path module_path() {
   HMODULE module = nullptr;
   GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
                      reinterpret_cast<LPCWSTR>(&module_path), &module);
-  std::wstring name(32768, L'\0');
-  name.resize(GetModuleFileNameW(module, name.data(), static_cast<DWORD>(name.size())));
-  return name;
+  return path_of(module);
 }
 #else
 void* open_library(const std::string& path) { return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL); }
@@ -39,6 +45,11 @@ void* find_symbol(void* library, const char* name) { return dlsym(library, name)
 std::string last_error() {
   const char* message = dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread in every C library in use
   return message != nullptr ? message : "unknown error";
+}
+
+std::filesystem::path executable_path() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored);
 }
 
 std::filesystem::path module_path() {
@@ -82,5 +93,7 @@ DynamicLibrary::Function DynamicLibrary::symbol(const char* name) const {
 }
 
 std::string module_directory() { return utf8_path(module_path().parent_path()); }
+
+std::string program_path() { return utf8_path(executable_path()); }
 
 }  // namespace tensorpass

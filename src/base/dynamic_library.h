@@ -32,5 +32,7 @@ class DynamicLibrary {
 
 // The folder of the program or shared library that this code is linked into; empty if it cannot be found.
 std::string module_directory();
+// The file of the running program; empty if it cannot be found.
+std::string program_path();
 
 }  // namespace tensorpass

@@ -154,6 +154,16 @@ OnnxRuntime::~OnnxRuntime() = default;
 
 const std::string& OnnxRuntime::version() const { return state_->version; }
 
+std::vector<std::string> OnnxRuntime::providers() const {
+  const Checker check{*state_->api, ErrorCode::Unavailable, "listing the providers"};
+  char** names = nullptr;
+  int count = 0;
+  check(check.api.GetAvailableProviders(&names, &count));
+  std::vector<std::string> all(names, names + count);
+  check(check.api.ReleaseAvailableProviders(names, count));
+  return all;
+}
+
 struct OnnxSession::State {
   std::shared_ptr<const OnnxRuntime> runtime;
   std::shared_ptr<const Model> model;

@@ -21,6 +21,8 @@ class OnnxRuntime {
   OnnxRuntime& operator=(const OnnxRuntime&) = delete;
 
   const std::string& version() const;
+  // Those that this build has, such as "CPUExecutionProvider".
+  std::vector<std::string> providers() const;
 
  private:
   friend class OnnxSession;
