@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(tensorpass VERSION 0.1.0 LANGUAGES C CXX)
 
-option(TENSORPASS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TENSORPASS_BUILD_PROGRAMS "Build more than the core library: the renderer and the programs" ${PROJECT_IS_TOP_LEVEL})
+option(TENSORPASS_BUILD_TESTS "Build the tests, with the programs" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORPASS_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -19,14 +20,20 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(cmake/targets.cmake)
-find_package(fmt CONFIG REQUIRED)
+tp_find_package(fmt fmt::fmt)
 
 add_subdirectory(src)
+if(NOT TENSORPASS_BUILD_PROGRAMS)
+  return()
+endif()
+
 add_subdirectory(kit)
 add_subdirectory(kit/files)
 add_subdirectory(kit/metrics)
 add_subdirectory(render)
 add_subdirectory(apps)
+add_subdirectory(examples/host)
+tp_warnings(host)
 
 if(TENSORPASS_BUILD_TESTS)
   enable_testing()

@@ -12,3 +12,7 @@ if(NOT MSVC)
   # These take far longer to optimise than to run.
   set_source_files_properties(command_line.cpp progress.cpp reports.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()
+
+set_target_properties(tensorpass_cli PROPERTIES
+  INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS tensorpass_cli COMPONENT program)

@@ -1,5 +1,12 @@
 # Helpers that declare the project's targets.
 
+# Finds a package, unless a project that includes this one already has its target.
+macro(tp_find_package name target)
+  if(NOT TARGET ${target})
+    find_package(${name} CONFIG REQUIRED)
+  endif()
+endmacro()
+
 # Turns on the project's warnings.
 function(tp_warnings target)
   if(MSVC)

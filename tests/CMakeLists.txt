@@ -34,6 +34,7 @@ endfunction()
 
 add_subdirectory(model)
 tp_pytest(cli TENSORPASS_PROGRAM=$<TARGET_FILE:tensorpass_cli>)
+tp_pytest(embedding TENSORPASS_BUILD=${PROJECT_BINARY_DIR})
 tp_pytest(project TENSORPASS_LIBRARY=$<TARGET_FILE:tensorpass>)
 
 tp_test(contract tp_contract_fixture)

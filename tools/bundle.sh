@@ -14,7 +14,8 @@ validation=false
 usage() {
   cat <<'TEXT'
 usage: ./dev bundle [OPTION...] [PROGRAM...]
-Packs the named programs of the build's bin/ (default: all), their libraries, bench/ and examples/.
+Packs the named programs of the build's bin/ (default: all), their libraries, bench/ and examples/, and the headers
+and CMake and pkg-config files with which another project builds against the library.
   --build DIR         the build to pack (default: build)
   --output FILE       the archive to write (default: out/tensorpass.tar.gz)
   --validation        add the Vulkan validation layer; source env.sh in the unpacked folder to use it
@@ -43,18 +44,23 @@ mkdir -p "$bundle/bin" "$bundle/lib"
 
 # add_built FILE FOLDER: copies something that the project built, and points it at the bundle's libraries.
 add_built() {
-  local copy=$bundle/$2/${1##*/}
-  strip -o "$copy" "$1"
-  patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$copy"
+  strip -o "$staging/stripped" "$1"
+  patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$staging/stripped"
+  mv "$staging/stripped" "$bundle/$2/${1##*/}"
 }
 
+# The environment's libraries already look beside themselves. Those that every host needs are made small.
 add_library() {
   case $1 in
-    "$prefix"/*/libstdc++*) strip --strip-debug -o "$bundle/lib/${1##*/}" "$1" ;;
-    "$prefix"/*) cp -L "$1" "$bundle/lib/" ;; # these already look beside themselves
-    */libtensorpass*) add_built "$1" lib ;;
+    "$prefix"/*/libstdc++* | "$prefix"/*/libgcc* | "$prefix"/*/libglslang* | "$prefix"/*/libSPIRV*)
+      strip -o "$bundle/lib/${1##*/}" "$1"
+      ;;
+    "$prefix"/*) cp -L "$1" "$bundle/lib/" ;;
   esac
 }
+
+cmake --install "$build" --prefix "$bundle" --component library >/dev/null
+add_built "$(realpath "$bundle/lib/libtensorpass.so")" lib
 
 if $onnxruntime; then opened+=(libonnxruntime.so.1); fi
 if $validation; then
@@ -68,7 +74,7 @@ opened=("${opened[@]/#/$prefix/lib/}")
 for program in "${programs[@]}"; do add_built "$program" bin; done
 {
   printf '%s\n' "${opened[@]}"
-  ldd "${programs[@]}" "${opened[@]}" | sed -n 's|.* => \(/.*\) (0x.*|\1|p' | sed 's|/\./|/|g'
+  ldd "${programs[@]}" "$build/lib/libtensorpass.so" "${opened[@]}" | sed -n 's|.* => \(/.*\) (0x.*|\1|p' | sed 's|/\./|/|g'
 } | sort -u | while read -r library; do add_library "$library"; done
 
 tar -C "$root" --exclude __pycache__ -c bench examples LICENSE | tar -C "$bundle" -x

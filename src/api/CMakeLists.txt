@@ -18,8 +18,13 @@ endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tensorpass)
 write_basic_package_version_file(tensorpass-config-version.cmake COMPATIBILITY SameMajorVersion)
+file(RELATIVE_PATH pkgconfig_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+configure_file(${PROJECT_SOURCE_DIR}/cmake/tensorpass.pc.in tensorpass.pc @ONLY)
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
 install(TARGETS tensorpass EXPORT tensorpass-targets)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
 install(EXPORT tensorpass-targets NAMESPACE tensorpass:: DESTINATION ${package_folder})
 install(FILES ${PROJECT_SOURCE_DIR}/cmake/tensorpass-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/tensorpass-config-version.cmake
   DESTINATION ${package_folder})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tensorpass.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

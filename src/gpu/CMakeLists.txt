@@ -1,4 +1,4 @@
-find_package(glslang CONFIG REQUIRED)
+tp_find_package(glslang glslang::glslang)
 # Headers alone: the driver and NVRTC are opened at run time.
 find_path(TENSORPASS_CUDA_INCLUDE_DIR nvrtc.h HINTS ENV CUDA_PATH PATHS /usr/local/cuda REQUIRED
   PATH_SUFFIXES include targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)

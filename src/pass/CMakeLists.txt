@@ -1,4 +1,4 @@
-find_package(nlohmann_json CONFIG REQUIRED)
+tp_find_package(nlohmann_json nlohmann_json::nlohmann_json)
 # Used as headers alone, so that the core library does not need toml++'s shared library.
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 

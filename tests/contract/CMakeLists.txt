@@ -5,6 +5,7 @@ target_link_libraries(tp_contract_fixture PUBLIC GTest::gtest tp_kit tp_files)
 tp_warnings(tp_contract_fixture)
 
 target_sources(contract_test PRIVATE from_c.c)
+target_include_directories(contract_test SYSTEM PRIVATE ${TENSORPASS_VMA_INCLUDE_DIR})
 set_target_properties(contract_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 
 # A locale with a decimal comma, which few machines have installed.

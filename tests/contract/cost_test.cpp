@@ -74,9 +74,9 @@ TEST_P(Cost, NoFileDescriptorIsLeaked) {
   };
   cycle();
   const auto start = open_count();
-  for (int count = 0; count < 50; ++count) cycle();
+  for (int count = 0; count < 200; ++count) cycle();
   EXPECT_EQ(open_count(), start);
-  EXPECT_EQ(kit::download_rgba(device(), image)[0], 51);
+  EXPECT_EQ(kit::download_rgba(device(), image)[0], 201);
 }
 
 TEST_P(KernelCost, BandsGiveTheSamePixelsWithinTheBudget) {

@@ -92,6 +92,21 @@ TEST_P(Frames, GoOnWhileAnotherThreadReserves) {
   host.finish();
 }
 
+TEST_P(Frames, GoOnWhileAnotherThreadCompiles) {
+  tp::Pass pass = compile(load(networks::add_one()), {8, 8});
+  CountingHost host;
+  const auto compile_box = [] { return compile(load(networks::box()), {8, 8}, {.precision = TP_PRECISION_FP32}); };
+  std::array compiling{std::async(std::launch::async, compile_box), std::async(std::launch::async, compile_box)};
+  for (std::future<tp::Pass>& worker : compiling) {
+    while (worker.wait_for(std::chrono::milliseconds(2)) != std::future_status::ready) host.frame(pass, {8, 8});
+    tp::Pass box = worker.get();
+    const kit::GpuImage image = filled_image({8, 8}, 1);
+    run_frame(box, image.binding(), image.binding());
+    EXPECT_EQ(kit::download_rgba(device(), image)[0], 4);
+  }
+  host.finish();
+}
+
 TEST_P(Frames, LeaveNoStaleBorderAfterShrinking) {
   tp::Pass pass = compile(load(networks::box()), {32, 32});
   const kit::GpuImage ones = filled_image({32, 32}, 1);
