@@ -35,7 +35,7 @@ struct Instance {
   bool deforms() const { return skinned || morphed; }
 };
 
-// In the order of the nodes. The list is the same in every pose.
+// By node, then by primitive, then by copy. The list is the same in every pose.
 std::vector<Instance> list_instances(const Scene& scene);
 
 // The identity for a skinned instance, whose joints lead straight to the world.
