@@ -12,36 +12,8 @@ namespace app {
 namespace {
 
 using kit::linear_to_srgb;
+using kit::saturate;
 using kit::srgb_to_linear;
-
-// NaN becomes 0.
-float saturate(float value) { return value > 0 ? std::min(value, 1.0F) : 0; }
-
-// Rounds light to the nearest 8-bit sRGB code. No bin is wide enough to hold two of the steps between codes.
-class SrgbTable {
- public:
-  SrgbTable() {
-    for (size_t code = 0; code < steps_.size(); ++code) {
-      steps_[code] = static_cast<float>(srgb_to_linear((static_cast<double>(code) + 0.5) / 255));
-    }
-    uint8_t code = 0;
-    for (size_t bin = 0; bin <= kBins; ++bin) {
-      if (static_cast<float>(bin) / kBins >= steps_[code]) ++code;
-      codes_[bin] = code;
-    }
-  }
-
-  uint8_t operator()(float light) const {
-    const float value = saturate(light);
-    const uint8_t code = codes_[static_cast<size_t>(value * kBins)];
-    return value >= steps_[code] ? static_cast<uint8_t>(code + 1) : code;
-  }
-
- private:
-  static constexpr size_t kBins = 4096;
-  std::array<float, 256> steps_{};  // where each code gives way to the next
-  std::array<uint8_t, kBins + 1> codes_{};
-};
 
 template <typename Sample>
 Sample quantize(float value) {
@@ -83,7 +55,7 @@ void encode(std::span<const float> pixels, kit::Bytes& rgba, tp_content content)
   } else if (content == TP_CONTENT_DATA) {
     encode_with<Sample>(pixels, rgba, [](float value) { return quantize<Sample>(value); });
   } else if constexpr (sizeof(Sample) == 1) {
-    static const SrgbTable table;
+    static const kit::SrgbTable table;
     encode_with<Sample>(pixels, rgba, table);
   } else {
     encode_with<Sample>(pixels, rgba, [](float value) { return quantize<Sample>(linear_to_srgb(value)); });

@@ -190,10 +190,7 @@ std::string format_render(const RenderReport& report, bool as_json) {
 
 std::string format_compare(const std::string& reference, const std::string& test, const kit::Comparison& result,
                            bool as_json) {
-  if (!as_json) {
-    return fmt::format("PSNR {:.2f} dB\nSSIM {:.4f}\n{} {:.4f}\n", result.psnr_db, result.ssim,
-                       result.hdr ? "HDR-FLIP" : "FLIP", result.flip);
-  }
+  if (!as_json) return kit::summarize(result, "\n") + '\n';
   return dump({{"version", kReportVersion},
                {"reference", reference},
                {"test", test},

@@ -1,7 +1,10 @@
 // The sRGB curve, between codes from 0 to 1 and linear light.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstdint>
 
 namespace kit {
 
@@ -13,5 +16,34 @@ Real srgb_to_linear(Real code) {
 inline float linear_to_srgb(float light) {
   return light <= 0.0031308F ? light * 12.92F : 1.055F * std::pow(light, 1 / 2.4F) - 0.055F;
 }
+
+// NaN becomes 0.
+inline float saturate(float value) { return value > 0 ? std::min(value, 1.0F) : 0; }
+
+// Rounds light to the nearest 8-bit sRGB code. No bin is wide enough to hold two of the steps between codes.
+class SrgbTable {
+ public:
+  SrgbTable() {
+    for (size_t code = 0; code < steps_.size(); ++code) {
+      steps_[code] = static_cast<float>(srgb_to_linear((static_cast<double>(code) + 0.5) / 255));
+    }
+    uint8_t code = 0;
+    for (size_t bin = 0; bin <= kBins; ++bin) {
+      if (static_cast<float>(bin) / kBins >= steps_[code]) ++code;
+      codes_[bin] = code;
+    }
+  }
+
+  uint8_t operator()(float light) const {
+    const float value = saturate(light);
+    const uint8_t code = codes_[static_cast<size_t>(value * kBins)];
+    return value >= steps_[code] ? static_cast<uint8_t>(code + 1) : code;
+  }
+
+ private:
+  static constexpr size_t kBins = 4096;
+  std::array<float, 256> steps_{};  // where each code gives way to the next
+  std::array<uint8_t, kBins + 1> codes_{};
+};
 
 }  // namespace kit

@@ -6,6 +6,8 @@
 #include <limits>
 #include <numbers>
 
+#include "kit/files/srgb.h"
+
 namespace kit {
 namespace {
 
@@ -30,8 +32,6 @@ template <typename Curve>
 Color each(const Color& color, const Curve& curve) {
   return {curve(color[0]), curve(color[1]), curve(color[2])};
 }
-
-float saturate(float value) { return std::clamp(value, 0.0F, 1.0F); }
 
 // Luminance, red-green and blue-yellow. The paper's YCxCz scales each of these, which no filter notices.
 template <typename Curve>

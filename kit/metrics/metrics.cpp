@@ -1,6 +1,8 @@
 // PSNR, SSIM, the comparison of whole images, and heat maps.
 #include "kit/metrics/metrics.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -54,7 +56,7 @@ RgbPlanes comparable(const Image& image, bool hdr, const std::string& name) {
   }
   if (hdr == is_float(image.type)) return planes;
   if (hdr) return transformed(std::move(planes), srgb_to_linear<float>);
-  return transformed(std::move(planes), [](float light) { return linear_to_srgb(std::clamp(light, 0.0F, 1.0F)); });
+  return transformed(std::move(planes), [](float light) { return linear_to_srgb(saturate(light)); });
 }
 
 using Rgba8 = std::array<uint8_t, 4>;
@@ -137,6 +139,11 @@ Comparison compare(const Image& reference, const Image& test, const CompareOptio
                                    transformed(std::move(second), srgb_to_linear<float>), options.pixels_per_degree);
   result.flip = mean(result.flip_map);
   return result;
+}
+
+std::string summarize(const Comparison& comparison, std::string_view separator) {
+  return fmt::format("PSNR {1:.2f} dB{0}SSIM {2:.4f}{0}{3} {4:.4f}", separator, comparison.psnr_db, comparison.ssim,
+                     comparison.hdr ? "HDR-FLIP" : "FLIP", comparison.flip);
 }
 
 Image heat_map(const Plane& errors) {

@@ -40,6 +40,9 @@ struct Comparison {
 // Integers are taken as sRGB, and floats as linear light. Refuses unequal sizes, and values that are not finite.
 Comparison compare(const Image& reference, const Image& test, const CompareOptions& options = {});
 
+// "PSNR 31.20 dB", "SSIM 0.9412" and "FLIP 0.0521", with `separator` between them.
+std::string summarize(const Comparison& comparison, std::string_view separator);
+
 // 8-bit RGBA in the magma colours, from black at 0 to pale yellow at 1.
 Image heat_map(const Plane& errors);
 
