@@ -1,143 +1,239 @@
-// tensorpass render: draws a scene, and puts each frame through the passes on the GPU.
+// tensorpass render: draws a scene's frames, through the user's passes, into files.
 #include <fmt/format.h>
 #include <glm/trigonometric.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 #include "apps/progress.h"
 #include "apps/render_outputs.h"
 #include "apps/reports.h"
+#include "apps/run_outputs.h"
+#include "apps/scene_options.h"
 #include "apps/setup.h"
-#include "render/network_pass.h"
-#include "render/renderer.h"
 #include "render/scene/camera.h"
-#include "render/scene/load.h"
+#include "render/scene/camera_path.h"
 
 namespace app {
 namespace {
 
+constexpr int kMostFrames = 1000000;
+constexpr uint32_t kDefaultPathSamples = 64;
+constexpr double kNotGiven = std::numeric_limits<double>::max();
+
 struct RenderOptions {
-  std::string scene;
-  std::vector<std::string> passes;
+  std::string path;
   std::vector<std::string> outputs;  // each "[NAME=]PATH"
   Size size{1280, 720};
-  int frames = 1;
-  double orbit_degrees = 1;  // between frames
+  int frames = 0;        // 0 means the whole camera path, or else 1
+  uint32_t samples = 0;  // 0 means the mode's default
+  double frames_per_second = 30;
+  double start_seconds = 0;
+  double orbit_degrees = kNotGiven;  // between frames
+  std::string camera, camera_path;
+  SceneOptions scene;
   PassOptions pass;
 };
 
-constexpr size_t kMaxPasses = kit::Recorder::kMaxTimestamps - 2;
-
-// The renderer and the passes after it.
-class Chain {
+// Says what each frame shows.
+class Director {
  public:
-  Chain(const kit::Device& device, const render::Scene& scene, std::vector<tp::Model> models,
-        const RenderOptions& options)
-      : renderer_(device, scene, {options.size.width, options.size.height}),
-        images_(renderer_.images()),
-        recorder_(device) {
-    for (size_t i = 0; i < models.size(); ++i) {
-      passes_.emplace_back(device, std::move(models[i]), options.passes[i], pass_desc(options.pass), images_);
+  Director(const render::Scene& scene, const RenderOptions& options)
+      : scene_(scene),
+        options_(options),
+        animations_(choose_animations(scene, options.scene)),
+        fixed_(render::choose_camera(scene, render::aspect_of({options.size.width, options.size.height}))) {
+    if (!options.camera_path.empty()) path_ = render::read_camera_path(options.camera_path);
+    std::vector<std::string_view> names;
+    for (const render::NodeCamera& camera : scene.cameras) names.push_back(camera.name);
+    if (!names.empty() || !options.camera.empty()) {
+      carried_ = &scene.cameras[options.camera.empty() ? 0 : find_by_name_or_index(options.camera, names, "camera")];
     }
+    const bool moves = path_ || !animations_.empty();
+    orbit_degrees_ = options.orbit_degrees != kNotGiven ? options.orbit_degrees : moves ? 0 : 1;
   }
 
-  RenderOutput open_output(const std::string& argument) const {
-    std::vector<std::string> names{kComparison};
-    for (const auto& entry : images_) names.push_back(entry.first);
-    NamedPath target = parse_named_path(argument, names);
-    const std::string result = passes_.empty() ? "color" : passes_.back().result();
-    if (target.name.empty()) target.name = result;
-    if (target.name != kComparison) return {target, images_.at(target.name), std::nullopt};
-    if (passes_.empty()) kit::refuse("{}: there is nothing to compare\n  give a --pass", target.path);
-    return {target, images_.at(result), renderer_.images().at("color")};
+  int frame_count() const {
+    if (options_.frames != 0 || !path_) return std::max(options_.frames, 1);
+    const double steps = (path_->keys.back().time - options_.start_seconds) * options_.frames_per_second;
+    if (steps >= kMostFrames) kit::refuse("{}: the path is longer than {} frames", options_.camera_path, kMostFrames);
+    return static_cast<int>(std::max(steps + 1e-6, 0.0)) + 1;
   }
 
-  // Returns when the frame has finished, with the GPU's time at its start and after each stage.
-  std::vector<double> run_frame(const render::Camera& camera) {
-    recorder_.begin();
-    recorder_.timestamp();
-    renderer_.record(recorder_, camera);
-    recorder_.timestamp();
-    for (render::NetworkPass& pass : passes_) {
-      pass.record(recorder_);
-      recorder_.timestamp();
-    }
-    recorder_.submit();
-    recorder_.wait();
-    for (render::NetworkPass& pass : passes_) pass.check_frame();
-    return recorder_.timestamps();
+  render::Shot shot(int frame) const {
+    render::Shot shot{.pose = render::pose_at(scene_, animations_, time(frame)),
+                      .seconds = static_cast<float>(1 / options_.frames_per_second)};
+    shot.camera = path_ ? path_->at(time(frame)) : carried_ != nullptr ? place(*carried_, shot.pose) : fixed_;
+    const auto degrees = static_cast<float>(std::fmod(orbit_degrees_ * frame, 360));
+    if (degrees != 0) shot.camera = render::orbit(shot.camera, glm::radians(degrees));
+    return shot;
   }
 
-  const char* backend(size_t pass) const { return passes_[pass].info().backend; }
+  bool is_cut(int frame) const { return path_ && path_->cuts(time(frame - 1), time(frame)); }
 
  private:
-  render::Renderer renderer_;
-  render::FrameImages images_;
-  std::deque<render::NetworkPass> passes_;
-  kit::Recorder recorder_;  // last, since it waits for the frame that uses the rest
+  double time(int frame) const { return options_.start_seconds + frame / options_.frames_per_second; }
+
+  const render::Scene& scene_;
+  const RenderOptions& options_;
+  std::vector<uint32_t> animations_;
+  render::Camera fixed_;
+  const render::NodeCamera* carried_ = nullptr;
+  std::optional<render::CameraPath> path_;
+  double orbit_degrees_ = 0;
 };
 
-RenderReport make_report(const RenderOptions& options, const kit::Host& host, const Chain& chain,
-                         const std::vector<RenderOutput>& outputs, const std::vector<double>& times) {
-  RenderReport report{
-      .scene = options.scene, .device = device_name(host), .frames = options.frames, .render_ms = times.at(1)};
-  for (size_t i = 0; i < options.passes.size(); ++i) {
-    report.passes.push_back({options.passes[i], chain.backend(i), times.at(i + 2) - times.at(i + 1)});
+// The renderer, and for a comparison a second one that has no passes.
+class Renderers {
+ public:
+  Renderers(std::shared_ptr<const render::GpuScene> scene, render::RendererDesc desc)
+      : scene_(std::move(scene)), desc_(std::move(desc)), main_(scene_, desc_) {}
+
+  render::Renderer& main() { return main_; }
+
+  RenderOutput open_output(const std::string& argument, kit::FrameRate rate) {
+    const render::FrameImages images = main_.images();
+    std::vector<std::string> names{kComparison};
+    for (const auto& entry : images) names.push_back(entry.first);
+    NamedPath target = parse_named_path(argument, names);
+    if (target.name.empty()) target.name = result();
+    if (target.name != kComparison) return {target, images.at(target.name), std::nullopt, rate};
+    if (desc_.passes.empty()) kit::refuse("{}: there is nothing to compare\n  give a --pass", target.path);
+    if (!plain_) plain_.emplace(scene_, render::RendererDesc{desc_.extent, desc_.settings, desc_.environment});
+    return {target, images.at(result()), plain_->images().at("color"), rate};
   }
-  for (const RenderOutput& output : outputs) {
-    report.outputs.push_back({output.target().name, output.target().path, output.size().width, output.size().height});
+
+  std::vector<render::PassTime> render(const render::Shot& shot, bool is_cut) {
+    if (is_cut) main_.reset();
+    if (plain_) {
+      if (is_cut) plain_->reset();
+      plain_->render(shot);
+    }
+    return main_.render(shot);
   }
-  return report;
+
+ private:
+  std::string result() const {
+    std::string name = "color";
+    for (const render::UserPassInfo& pass : main_.passes()) {
+      if (pass.point == render::Point::AfterToneMap) name = pass.result;
+    }
+    return name;
+  }
+
+  std::shared_ptr<const render::GpuScene> scene_;
+  render::RendererDesc desc_;
+  render::Renderer main_;
+  std::optional<render::Renderer> plain_;
+};
+
+// Each pass's time in the latest frames.
+class TimeLog {
+ public:
+  void add(std::vector<render::PassTime> frame) {
+    constexpr size_t kKept = 100;
+    if (frames_.size() == kKept) frames_.erase(frames_.begin());
+    frames_.push_back(std::move(frame));
+  }
+
+  std::vector<render::PassTime> medians() const {
+    std::vector<render::PassTime> result = frames_.back();
+    for (size_t pass = 0; pass < result.size(); ++pass) {
+      std::vector<double> times;
+      for (const std::vector<render::PassTime>& frame : frames_) times.push_back(frame[pass].milliseconds);
+      std::ranges::sort(times);
+      result[pass].milliseconds = times[(times.size() - 1) / 2];
+    }
+    return result;
+  }
+
+ private:
+  std::vector<std::vector<render::PassTime>> frames_;
+};
+
+void describe_passes(const render::Renderer& renderer, const TimeLog& log, RenderReport& report) {
+  const std::vector<render::PassTime> times = log.medians();
+  for (const auto& [name, milliseconds] : times) {
+    report.times.emplace_back(name, milliseconds);
+    report.frame_ms += milliseconds;
+  }
+  for (const render::UserPassInfo& pass : renderer.passes()) {
+    report.passes.push_back({pass.path, pass.pass->info().backend,
+                             std::string(render::kPointNames[static_cast<size_t>(pass.point)]), pass.curved,
+                             std::ranges::find(times, pass.name, &render::PassTime::name)->milliseconds});
+  }
 }
 
 void render_command(const RenderOptions& options) {
-  if (options.passes.size() > kMaxPasses) kit::refuse("a chain has at most {} passes", kMaxPasses);
   if (!std::isfinite(options.orbit_degrees)) kit::refuse("--orbit is not a number of degrees");
-  const render::Scene scene = render::load_scene(options.scene);
-  for (const std::string& warning : scene.warnings) fmt::print(stderr, "warning: {}: {}\n", options.scene, warning);
-  std::vector<tp::Model> models;
-  for (const std::string& path : options.passes) models.push_back(load_model(path));
-
+  if (!std::isfinite(options.start_seconds + options.frames_per_second))
+    kit::refuse("--time and --fps must be numbers");
+  if (!options.camera.empty() && !options.camera_path.empty()) kit::refuse("give --camera or --camera-path, not both");
+  render::Scene loaded = load_scene_and_warn(options.path);
   const kit::Host host(device_options(options.pass));
   if (host.device() == nullptr) throw std::runtime_error("rendering needs a Vulkan device: " + host.device_error());
   announce_device(host, options.pass);
-  Chain chain(*host.device(), scene, std::move(models), options);
-  std::vector<RenderOutput> outputs;
-  for (const std::string& argument : options.outputs) outputs.push_back(chain.open_output(argument));
+  const auto scene = std::make_shared<const render::GpuScene>(*host.device(), std::move(loaded));
+  const Director director(scene->scene(), options);
+  const int frames = director.frame_count();
 
-  const render::Camera camera =
-      render::choose_camera(scene, render::aspect_of({options.size.width, options.size.height}));
-  std::vector<double> times;
-  {
-    Progress progress(options.frames, "frames", options.frames > 1 && !options.pass.quiet);
-    for (int frame = 0; frame < options.frames; ++frame) {
-      const auto degrees = static_cast<float>(std::fmod(options.orbit_degrees * frame, 360));
-      times = chain.run_frame(render::orbit(camera, glm::radians(degrees)));
-      for (RenderOutput& output : outputs) output.write(*host.device(), frame, frame + 1 == options.frames);
-      progress.advance();
-    }
+  std::optional<Progress> progress;
+  render::RendererDesc desc = renderer_desc(*host.device(), options.scene, options.pass);
+  desc.extent = {options.size.width, options.size.height};
+  const bool traces = desc.settings.mode == render::Mode::Path;
+  const uint32_t samples = options.samples != 0 ? options.samples : traces ? kDefaultPathSamples : 1;
+  desc.settings.samples = samples;
+  desc.on_sample = [&] { progress->advance(); };
+  Renderers renderers(scene, std::move(desc));
+  set_parameters(renderers.main(), options.scene);
+  std::vector<RenderOutput> outputs;
+  for (const std::string& argument : options.outputs) {
+    outputs.push_back(renderers.open_output(argument, frame_rate(options.frames_per_second)));
   }
-  fmt::print("{}", format_render(make_report(options, host, chain, outputs, times), options.pass.json));
+
+  TimeLog log;
+  const uint64_t steps = uint64_t{samples} * frames;
+  progress.emplace(steps, samples > 1 ? "samples" : "frames", steps > 1 && !options.pass.quiet);
+  for (int frame = 0; frame < frames; ++frame) {
+    log.add(renderers.render(director.shot(frame), director.is_cut(frame)));
+    for (RenderOutput& output : outputs) output.write(*host.device(), frame, frame + 1 == frames);
+  }
+  progress.reset();
+
+  RenderReport report{.scene = options.path, .device = device_name(host), .frames = frames, .samples = samples};
+  describe_passes(renderers.main(), log, report);
+  for (const RenderOutput& output : outputs) {
+    report.outputs.push_back({output.target().name, output.target().path, output.size().width, output.size().height});
+  }
+  fmt::print("{}", format_render(report, options.pass.json));
 }
 
 }  // namespace
 
 void add_render_command(CommandLine& program) {
-  auto [command, options] =
-      program.add("render", "Render a glTF scene, through passes if any are given", render_command);
-  command.option("SCENE", options.scene, "A .gltf or .glb file, or builtin:courtyard[:SEED]").required();
-  command.option("--pass", options.passes, "An .onnx model or a .toml pass file; repeat it for a chain")
-      .value_name("PASS");
+  auto [command, options] = program.add("render", "Render a scene, through passes if any are given", render_command);
+  command.option("SCENE", options.path, "A .gltf, .glb, .obj or .ply file, or builtin:courtyard[:SEED]").required();
   command
       .option("-o,--output", options.outputs,
               "An image, video, .npy file, folder or pattern such as %04d.exr\n"
-              "NAME is color, radiance, albedo, normal, depth, motion, comparison or a pass's output")
+              "NAME is color, radiance, albedo, normal, material, emission, depth, motion, ao, comparison or a pass's "
+              "output")
       .required()
       .value_name("[NAME=]FILE");
   add_size(command, options.size, "As rendered, before the passes (default: 1280x720)");
-  command.option("--frames", options.frames, "How many to render (default: 1)").range(1, 1000000);
-  command.option("--orbit", options.orbit_degrees, "The camera's move round the scene in each frame (default: 1)")
+  command.option("--spp", options.samples, "Samples for each pixel (default: 1, or 64 with --mode path)")
+      .range(1, 1000000);
+  command.option("--frames", options.frames, "How many to render (default: 1, or the whole camera path)")
+      .range(1, kMostFrames);
+  command.option("--fps", options.frames_per_second, "Frames a second (default: 30)").range(0.001, 1000);
+  command.option("--time", options.start_seconds, "Of the first frame (default: 0)").value_name("SECONDS");
+  command.option("--camera", options.camera, "One of the scene's, by name or index").value_name("NAME");
+  command.option("--camera-path", options.camera_path, "A JSON file of the camera's places").value_name("FILE");
+  command
+      .option("--orbit", options.orbit_degrees,
+              "The camera's move round the scene in each frame (default: 1 if nothing else moves)")
       .value_name("DEGREES");
+  add_scene_options(command, options.scene);
   add_backends(command, options.pass);
   add_pass_options(command, options.pass);
 }

@@ -57,13 +57,13 @@ bool is_array_path(const std::string& path) { return kit::lowercase_extension(pa
 }  // namespace
 
 RenderOutput::RenderOutput(NamedPath target, const render::FrameImage& image,
-                           const std::optional<render::FrameImage>& before)
+                           const std::optional<render::FrameImage>& before, kit::FrameRate rate)
     : target_(std::move(target)), image_(image), before_(before) {
   std::string& path = target_.path;
   if (path.empty()) kit::refuse("-o needs a file's name");
   if (is_output_folder(path)) path += path.ends_with('/') ? "%06d.png" : "/%06d.png";
   if (kit::is_video_path(path)) {
-    video_ = std::make_unique<kit::VideoWriter>(path, kit::VideoOptions{});
+    video_ = std::make_unique<kit::VideoWriter>(path, kit::VideoOptions{rate});
   } else if (!is_array_path(path)) {
     kit::image_format(path);
   }

@@ -13,7 +13,8 @@ inline constexpr const char* kComparison = "comparison";
 class RenderOutput {
  public:
   // With `before`, the file compares that with `image`. Refuses a path of no known format.
-  RenderOutput(NamedPath target, const render::FrameImage& image, const std::optional<render::FrameImage>& before);
+  RenderOutput(NamedPath target, const render::FrameImage& image, const std::optional<render::FrameImage>& before,
+               kit::FrameRate rate);
 
   // Reads the finished frame back, if the file takes it.
   void write(const kit::Device& device, int frame, bool is_last);

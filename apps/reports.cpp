@@ -174,11 +174,13 @@ std::string format_run(const RunReport& report, bool as_json) {
 }
 
 std::string format_render(const RenderReport& report, bool as_json) {
-  Json json{{"version", kReportVersion}, {"scene", report.scene},         {"device", report.device},
-            {"frames", report.frames},   {"render_ms", report.render_ms}, {"passes", Json::array()},
-            {"outputs", Json::array()}};
-  for (const auto& [path, backend, milliseconds] : report.passes) {
-    json["passes"].push_back({{"pass", path}, {"backend", backend}, {"ms", milliseconds}});
+  Json json{{"version", kReportVersion}, {"scene", report.scene},   {"device", report.device},
+            {"frames", report.frames},   {"spp", report.samples},   {"frame_ms", report.frame_ms},
+            {"times", Json::array()},    {"passes", Json::array()}, {"outputs", Json::array()}};
+  for (const auto& [name, milliseconds] : report.times) json["times"].push_back({{"name", name}, {"ms", milliseconds}});
+  for (const auto& [path, backend, point, curved, milliseconds] : report.passes) {
+    json["passes"].push_back(
+        {{"pass", path}, {"backend", backend}, {"point", point}, {"curve", curved}, {"ms", milliseconds}});
   }
   std::string text;
   for (const auto& [name, path, width, height] : report.outputs) {

@@ -28,7 +28,8 @@ struct RunReport {
 
 struct RenderReport {
   struct Pass {
-    std::string path, backend;
+    std::string path, backend, point;
+    bool curved = false;
     double milliseconds = 0;
   };
   struct Output {
@@ -37,7 +38,9 @@ struct RenderReport {
   };
   std::string scene, device;
   int frames = 0;
-  double render_ms = 0;  // on the GPU in the last frame, as is each pass's time
+  uint32_t samples = 0;
+  double frame_ms = 0;
+  std::vector<std::pair<std::string, double>> times;  // on the GPU, of each pass of the graph
   std::vector<Pass> passes;
   std::vector<Output> outputs;
 };

@@ -53,6 +53,10 @@ bool is_output_folder(const std::string& path) {
          std::filesystem::is_directory(tensorpass::native_path(path), ignored);
 }
 
+kit::FrameRate frame_rate(double frames_per_second) {
+  return {static_cast<uint32_t>(std::lround(frames_per_second * 1000)), 1000};
+}
+
 Output::Output(std::string path, const tp::Port& port, const Inputs& inputs, const RunOptions& options)
     : path_(std::move(path)), port_(port), bits_(options.bits), is_folder_(is_output_folder(path_)) {
   if (is_folder_) return;
@@ -64,8 +68,7 @@ Output::Output(std::string path, const tp::Port& port, const Inputs& inputs, con
   }
   if (kit::is_video_path(path_)) {
     kit::VideoOptions video = inputs.video_options();
-    if (options.frames_per_second > 0)
-      video.rate = {static_cast<uint32_t>(std::lround(options.frames_per_second * 1000)), 1000};
+    if (options.frames_per_second > 0) video.rate = frame_rate(options.frames_per_second);
     video_ = std::make_unique<kit::VideoWriter>(path_, video);
     return;
   }

@@ -9,6 +9,8 @@ namespace app {
 // Whether an -o path takes a file for each frame: it is a folder, ends in a slash, or has no extension.
 bool is_output_folder(const std::string& path);
 
+kit::FrameRate frame_rate(double frames_per_second);
+
 // One -o argument.
 class Output {
  public:

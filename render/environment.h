@@ -10,6 +10,8 @@ struct Sun {
   glm::vec3 direction{0, 1, 0};  // towards it, of length 1
   glm::vec3 irradiance{0};       // on a surface that faces it; zero if there is no sun
   float angular_radius = 0.01F;
+
+  bool operator==(const Sun&) const = default;
 };
 
 // Radiance by direction, in rows from +Y down. The middle column looks along +X, and +Z is a quarter to its right.
@@ -37,6 +39,8 @@ struct Environment {
 struct ProbeLight {
   std::array<glm::vec3, 9> harmonics{};
   Sun sun;
+
+  bool operator==(const ProbeLight&) const = default;
 };
 
 // Reads an equirectangular .hdr, .exr, .png or .jpg. A small source that gives much of the light becomes the sun.

@@ -5,6 +5,7 @@
 
 #include "render/gpu_scene.h"
 #include "render/graph/graph.h"
+#include "render/images.h"
 #include "render/settings.h"
 
 namespace render {
@@ -23,6 +24,8 @@ struct FrameState {
   std::shared_ptr<const GpuEnvironment> environment;
   Shot shot, previous_shot;  // their poses are filled in
   bool reset = true;         // nothing of earlier frames may be used
+  uint32_t age = 0;          // frames since the last reset
+  bool averaged = false;     // samples or frames will be averaged
   bool posed = true;         // the geometry differs from that of the sample before, or there was none
   uint32_t sample = 0;       // how many of this picture's samples came before
   uint32_t noise_index = 0;  // differs for every sample of every frame
@@ -56,17 +59,29 @@ struct PixelPass {
   std::vector<uint32_t> constants;   // of specialisation
 };
 
+// Keeps compute pipelines from one graph to the next.
+class ShaderCache {
+ public:
+  explicit ShaderCache(const kit::Device& device) : device_(device) {}
+
+  kit::ComputeShader& get(std::string_view spirv, const std::vector<uint32_t>& constants = {});
+
+ private:
+  const kit::Device& device_;
+  std::map<std::pair<const char*, std::vector<uint32_t>>, kit::ComputeShader> shaders_;
+};
+
 // Lives, and stays in place, until the renderer next builds its graph. So Record functions may refer to it.
 class Frame {
  public:
-  Frame(const GpuScene& gpu_scene, const FrameState& frame_state, VkExtent2D rendered);
+  Frame(const GpuScene& gpu_scene, const FrameState& frame_state, ShaderCache& cache, VkExtent2D rendered);
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
   ~Frame() = default;
 
   // A scratch image, of the rendered extent unless another is given.
   Resource add_image(std::string name, VkFormat format = VK_FORMAT_R16G16B16A16_SFLOAT, VkExtent2D size = {});
-  void add_pass(PixelPass pass);
+  void add_pass(const PixelPass& pass);
   // The latest image of that name.
   Resource operator[](const std::string& name) const { return images.at(name).resource; }
   kit::Descriptor describe(const ImageBinding& binding) const;
@@ -74,6 +89,7 @@ class Frame {
   const kit::Device& device;
   const GpuScene& scene;
   const FrameState& state;
+  ShaderCache& shaders;
   const VkExtent2D extent;
   FrameGraph graph;
   // To replace an image, put another under its name. Those that are named at the end outlive the frame.

@@ -19,7 +19,7 @@ class GpuScene {
   const Scene& scene() const { return scene_; }
   // In the order of the shaders' table.
   const std::vector<Instance>& instances() const { return instances_; }
-  // At rest.
+  // At rest, and loosely.
   const Bounds& bounds() const { return bounds_; }
   // Holds the instance in that pose, loosely if it deforms.
   Bounds bounds(const Instance& instance, const Pose& pose) const;
@@ -61,12 +61,12 @@ class GpuEnvironment {
   GpuEnvironment(const kit::Device& device, Environment environment);
 
   const Environment& environment() const { return environment_; }
-  // The backdrop, the sky, and the sky's reflections by roughness, as scene.glsl binds them.
+  // The last four of scene.glsl's set.
   kit::Descriptors descriptors() const;
 
  private:
   Environment environment_;
-  kit::GpuImage backdrop_, sky_, reflections_;
+  kit::GpuImage reflectance_, backdrop_, sky_, reflections_;
   kit::Owned<VkSampler> sampler_;
 };
 

@@ -1,6 +1,7 @@
 // A frame's images, by the names under which passes and files ask for them.
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 
@@ -16,11 +17,12 @@ struct FrameImage {
 
 using FrameImages = std::map<std::string, FrameImage>;
 
-// "albedo, color, depth", for messages.
-inline std::string list_names(const FrameImages& images) {
-  std::string names;
-  for (const auto& entry : images) names += (names.empty() ? "" : ", ") + entry.first;
-  return names;
+// Those that every frame has. Users' passes add their own.
+inline constexpr std::array<std::string_view, 9> kImageNames{"albedo",   "ao",     "color",  "depth",   "emission",
+                                                             "material", "motion", "normal", "radiance"};
+
+inline float aspect_of(VkExtent2D extent) {
+  return static_cast<float>(extent.width) / static_cast<float>(extent.height);
 }
 
 }  // namespace render

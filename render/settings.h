@@ -31,7 +31,7 @@ struct Settings {
   bool culling = true;
   Ao ao = Ao::None;
   float ao_radius = 0;       // in the scene's units; 0 is a tenth of the scene's radius
-  uint32_t ao_rays = 4;      // for each pixel and sample, if traced
+  uint32_t ao_rays = 1;      // for each pixel and sample, if traced
   bool reflections = false;  // in screen space
   bool taa = false;
   bool jitter = false;  // move the sample in its pixel from frame to frame, which TAA does anyway
@@ -48,5 +48,21 @@ struct Settings {
 
   bool operator==(const Settings&) const = default;
 };
+
+struct Switch {
+  std::string_view name, purpose;
+  bool Settings::* value;
+};
+
+// For options and check boxes.
+inline constexpr std::array<Switch, 7> kSwitches{{
+    {"shadows", "shadow maps", &Settings::shadows},
+    {"culling", "frustum culling", &Settings::culling},
+    {"reflections", "screen-space reflections", &Settings::reflections},
+    {"taa", "temporal anti-aliasing", &Settings::taa},
+    {"jitter", "TAA's jitter alone", &Settings::jitter},
+    {"bloom", "bloom", &Settings::bloom},
+    {"auto-exposure", "automatic exposure", &Settings::auto_exposure},
+}};
 
 }  // namespace render

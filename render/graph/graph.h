@@ -21,7 +21,7 @@ class FrameGraph {
 
   explicit FrameGraph(const kit::Device& device) : device_(device) {}
 
-  // Its usage follows from the passes. A kept image starts as zeros.
+  // Its usage follows from the passes. A kept image of colours starts as zeros.
   Resource add_image(std::string name, VkExtent2D extent, VkFormat format, Lifetime lifetime = Lifetime::Scratch);
   // Stands for memory that the caller owns, such as a buffer, so that its uses are ordered.
   Resource add_external(std::string name);

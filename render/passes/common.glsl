@@ -1,6 +1,8 @@
 // Small functions that many shaders use.
 #ifndef COMMON_GLSL
 #define COMMON_GLSL
+// Loops over taps are marked [[dont_unroll]]: a software driver takes seconds to compile them unrolled.
+#extension GL_EXT_control_flow_attributes : require
 
 const float kPi = 3.14159265;
 const float kGoldenAngle = 2.39996323;

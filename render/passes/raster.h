@@ -1,43 +1,39 @@
-// The passes that rasterise the scene: the G-buffer and the sun's shadow map. Depth is 1 when near and 0 when far.
+// The passes that rasterise: shadow maps, the nearest triangle of each pixel, and blended surfaces.
 #pragma once
 
-#include "render/passes/gpu_scene.h"
+#include "render/passes/draw.h"
 
 namespace render {
 
-struct GBuffer {
-  GBuffer(const kit::Device& device, VkExtent2D extent);
-
-  kit::GpuImage albedo, normal, emission;
-  kit::GpuImage finish;  // occlusion, roughness and metalness
-  kit::GpuImage depth;
-};
-
-struct ShadowMap {
-  ShadowMap(const kit::Device& device, const Scene& scene);
-
-  kit::GpuImage depth;
-  Camera camera;  // orthographic, round the whole scene
-};
-
-// Draws a scene into fixed images. The scene must outlive it.
-class RasterPass {
+class Raster {
  public:
-  RasterPass(const kit::Device& device, const GpuScene& scene, const GBuffer& target);
-  RasterPass(const kit::Device& device, const GpuScene& scene, const ShadowMap& target);
+  // Adds the passes up to `visibility`, and sets the frame's shadow maps.
+  Raster(Frame& frame, const SceneData& data, DrawPipelines& pipelines, Resource visibility);
+  Raster(const Raster&) = delete;
+  Raster& operator=(const Raster&) = delete;
+  ~Raster() = default;
 
-  // Ends with a barrier.
-  void record(const kit::Recorder& recorder, const Camera& camera) const;
+  // Draws over "color".
+  void add_blended();
+  uint32_t drawn_instances() const { return solid_.size() + blended_.size(); }
 
  private:
-  bool casts_shadows() const { return colors_.empty(); }
-  kit::Owned<VkPipeline> make_pipeline(std::string_view fragment_spirv, bool masked) const;
+  // A shadow map is drawn again only when its camera or the scene has moved.
+  struct Tile {
+    DrawList list;
+    std::optional<Camera> camera;
+    bool stale = false;
+  };
 
-  const kit::Device& device_;
-  const GpuScene& scene_;
-  std::vector<const kit::GpuImage*> colors_;
-  const kit::GpuImage& depth_;
-  kit::Owned<VkPipeline> solid_, masked_;
+  void cull(kit::Recorder& recorder);
+  void draw_shadows(kit::Recorder& recorder, const kit::GpuImage& atlas);
+
+  Frame& frame_;
+  const SceneData& data_;
+  DrawPipelines& pipelines_;
+  Resource lists_, depth_;
+  DrawList solid_, blended_;
+  std::vector<Tile> tiles_;
 };
 
 }  // namespace render

@@ -68,7 +68,7 @@ struct ShadowView {
 };
 layout(buffer_reference, scalar, buffer_reference_align = 4) readonly buffer ShadowViews { ShadowView at[]; };
 
-layout(set = 1, binding = 0, scalar) readonly buffer FrameBlock {
+layout(set = 1, binding = 0, scalar) uniform FrameBlock {
   Uints indices;
   Materials materials;
   Instances instances;

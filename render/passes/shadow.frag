@@ -1,8 +1,8 @@
 #version 460
-// Cuts a masked material's holes in the shadow map.
+// Cuts a material's holes in a shadow map.
 #extension GL_GOOGLE_include_directive : require
-#include "material.glsl"
+#include "render/passes/cutout.glsl"
 
 void main() {
-  if (base_color().a < material.alpha_cutoff) discard;
+  if (is_hole()) discard;
 }

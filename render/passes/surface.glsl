@@ -53,9 +53,10 @@ vec3 plane_weights(mat3 corners, Ray ray) {
 Place place_in_pixel(Triangle triangle, ivec2 pixel) {
   const vec3 weights = plane_weights(triangle.corners, pixel_ray(pixel));
   const vec3 inside = max(weights, 0);
+  const float footprint = frame.averaged ? 0.5 : 1;  // the average does the rest of the filtering
   return Place(inside / (inside.x + inside.y + inside.z),
-               plane_weights(triangle.corners, pixel_ray(pixel + ivec2(1, 0))) - weights,
-               plane_weights(triangle.corners, pixel_ray(pixel + ivec2(0, 1))) - weights);
+               (plane_weights(triangle.corners, pixel_ray(pixel + ivec2(1, 0))) - weights) * footprint,
+               (plane_weights(triangle.corners, pixel_ray(pixel + ivec2(0, 1))) - weights) * footprint);
 }
 
 // The three corners' values of one attribute, as columns.

@@ -162,6 +162,8 @@ struct Camera {
   std::optional<float> far_plane;  // at infinity if there is none; an orthographic camera has one
   float focus_distance = 0;        // of the point ahead that it orbits
   glm::vec2 shift{0};              // where its axis meets the image, from the centre: 1 is the right or the bottom edge
+
+  bool operator==(const Camera&) const = default;
 };
 
 // A camera that a node carries. pose.h places it.

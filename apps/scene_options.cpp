@@ -1,0 +1,161 @@
+// Declares the renderer's options, and turns them into its descriptions.
+#include "apps/scene_options.h"
+
+#include <fmt/format.h>
+#include <glm/trigonometric.hpp>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "apps/setup.h"
+#include "base/spelling.h"
+#include "render/scene/load.h"
+
+namespace app {
+namespace {
+
+template <typename Enum>
+void add_choice(Command& command, const char* name, Enum& value, std::span<const std::string_view> choices,
+                const std::string& help) {
+  const auto parse = [&value, choices, name](const std::string& text) {
+    const auto found = std::ranges::find(choices, tensorpass::ascii_lowercase(text));
+    if (found == choices.end()) kit::refuse("{} cannot be '{}'{}", name, text, tensorpass::suggest(text, choices));
+    value = static_cast<Enum>(found - choices.begin());
+  };
+  std::string listed;
+  for (const std::string_view choice : choices) listed += (listed.empty() ? "" : "|") + std::string(choice);
+  command.parsed_option(name, parse, fmt::format("{} (default: {})", help, choices[static_cast<size_t>(value)]))
+      .value_name(listed.c_str());
+}
+
+float parse_float(std::string_view text, std::string_view option) {
+  const std::string_view digits = text.substr(text.starts_with('+') ? 1 : 0);
+  float value = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (error != std::errc() || end != digits.data() + digits.size() || !std::isfinite(value)) {
+    kit::refuse("{}: '{}' is not a number", option, text);
+  }
+  return value;
+}
+
+// Unlike Option::range, this refuses NaN.
+Option add_number(Command& command, const char* name, float& value, float least, float most, const char* help) {
+  const auto parse = [=, &value](const std::string& text) {
+    value = parse_float(text, name);
+    if (value < least || value > most) kit::refuse("{} must be from {} to {}", name, least, most);
+  };
+  return command.parsed_option(name, parse, help);
+}
+
+void add_effect_options(Command& command, render::Settings& settings) {
+  for (const render::Switch& effect : render::kSwitches) {
+    const bool is_on = settings.*effect.value;
+    command.flag(fmt::format("{}--{}{}", is_on ? "!" : "", is_on ? "no-" : "", effect.name).c_str(),
+                 settings.*effect.value, fmt::format("{} {}", is_on ? "Turn off" : "Turn on", effect.purpose));
+  }
+  add_choice(command, "--ao", settings.ao, render::kAoNames, "Ambient occlusion");
+  add_number(command, "--ao-radius", settings.ao_radius, 0, 1e15F, "Its reach (default: a tenth of the scene's radius)")
+      .value_name("DISTANCE");
+  add_choice(command, "--tone-map", settings.tone_mapper, render::kToneMapperNames, "The tone mapper");
+  add_number(command, "--exposure", settings.exposure, -60, 60, "Brightens the picture").value_name("STOPS");
+}
+
+}  // namespace
+
+void add_user_pass_options(Command& command, SceneOptions& options) {
+  command
+      .option("--pass", options.passes,
+              "An .onnx model or a .toml pass file; repeat it for a chain\n"
+              "POINT is after-ao, before-tone-map or after-tone-map (default: what suits the pass)")
+      .value_name("[POINT=]PASS");
+  command.option("--set", options.parameters, "Sets a parameter of the passes").value_name("NAME=VALUE[,VALUE...]");
+  command.flag("--no-curve", options.no_curve, "Give an LDR network before tone mapping the radiance as it is");
+}
+
+void add_scene_options(Command& command, SceneOptions& options) {
+  render::Settings& settings = options.settings;
+  add_user_pass_options(command, options);
+  command.option("--env", options.environment, "An equirectangular .hdr or .exr file that lights the scene")
+      .value_name("FILE");
+  add_number(command, "--env-intensity", settings.environment_intensity, 0, 1e9F, "Scales its light")
+      .value_name("FACTOR");
+  command
+      .parsed_option(
+          "--env-rotation",
+          [&settings](const std::string& text) {
+            settings.environment_rotation = glm::radians(parse_float(text, "--env-rotation"));
+          },
+          "Turns it, counter-clockwise as seen from above")
+      .value_name("DEGREES");
+  add_choice(command, "--mode", settings.mode, render::kModeNames, "Rasterise, or trace paths");
+  command.option("--bounces", settings.bounces, "Of a traced path (default: 8)").range(0, 1000);
+  command.option("--seed", settings.seed, "Of the noise");
+  command.option("--animation", options.animations, "A name, an index or none; repeat it to play several")
+      .value_name("NAME");
+  add_effect_options(command, settings);
+}
+
+render::UserPassDesc user_pass(const std::string& argument, const SceneOptions& options, const PassOptions& pass) {
+  const std::vector<std::string> points(render::kPointNames.begin(), render::kPointNames.end());
+  const NamedPath named = parse_named_path(argument, points);
+  render::UserPassDesc desc{
+      .path = named.path, .curve = !options.no_curve, .backends = pass.backends, .options = pass_desc(pass)};
+  if (!named.name.empty())
+    desc.point = static_cast<render::Point>(std::ranges::find(points, named.name) - points.begin());
+  return desc;
+}
+
+render::RendererDesc renderer_desc(const kit::Device& device, const SceneOptions& options, const PassOptions& pass) {
+  render::RendererDesc desc{.settings = options.settings};
+  for (const std::string& argument : options.passes) desc.passes.push_back(user_pass(argument, options, pass));
+  if (!options.environment.empty()) {
+    desc.environment = std::make_shared<render::GpuEnvironment>(device, render::load_environment(options.environment));
+  }
+  return desc;
+}
+
+void set_parameters(render::Renderer& renderer, const SceneOptions& options) {
+  for (const std::string& argument : options.parameters) {
+    const size_t equals = argument.rfind('=');
+    if (equals == std::string::npos) kit::refuse("--set {}: it has no value\n  write --set NAME=VALUE", argument);
+    std::vector<float> values;
+    for (size_t at = equals; at != std::string::npos;) {
+      const size_t start = at + 1;
+      at = argument.find(',', start);
+      values.push_back(parse_float(std::string_view(argument).substr(start, at - start), "--set " + argument));
+    }
+    renderer.set_parameter(argument.substr(0, equals), values);
+  }
+}
+
+render::Scene load_scene_and_warn(const std::string& path) {
+  render::Scene scene = render::load_scene(path);
+  for (const std::string& warning : scene.warnings) fmt::print(stderr, "warning: {}: {}\n", path, warning);
+  return scene;
+}
+
+uint32_t find_by_name_or_index(const std::string& given, std::span<const std::string_view> names, const char* kind) {
+  auto found = std::ranges::find(names, given);
+  if (found == names.end())
+    found = std::ranges::find(names, tensorpass::ascii_lowercase(given), tensorpass::ascii_lowercase);
+  if (found != names.end()) return static_cast<uint32_t>(found - names.begin());
+  for (uint32_t index = 0; index < names.size(); ++index) {
+    if (given == std::to_string(index)) return index;
+  }
+  kit::refuse("the scene has no {} '{}'; it has {}, which count from 0{}", kind, given, names.size(),
+              tensorpass::suggest(given, names));
+}
+
+std::vector<uint32_t> choose_animations(const render::Scene& scene, const SceneOptions& options) {
+  if (options.animations.empty()) return render::default_animations(scene);
+  std::vector<std::string_view> names;
+  for (const render::Animation& animation : scene.animations) names.push_back(animation.name);
+  std::vector<uint32_t> chosen;
+  for (const std::string& given : options.animations) {
+    if (given != "none") chosen.push_back(find_by_name_or_index(given, names, "animation"));
+  }
+  return chosen;
+}
+
+}  // namespace app

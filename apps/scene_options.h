@@ -1,0 +1,36 @@
+// The options that say how a scene is drawn, for the commands that draw one.
+#pragma once
+
+#include "apps/options.h"
+#include "render/renderer.h"
+
+namespace app {
+
+struct SceneOptions {
+  std::string environment;  // a file; empty means the scene's own sky
+  render::Settings settings;
+  std::vector<std::string> passes;      // each "[POINT=]PATH"
+  std::vector<std::string> parameters;  // each "NAME=VALUE[,VALUE...]"
+  std::vector<std::string> animations;  // each a name or an index, or "none"
+  bool no_curve = false;
+};
+
+// --pass, --set and --no-curve.
+void add_user_pass_options(Command& command, SceneOptions& options);
+// Those, and --env, --mode, --animation and the effects.
+void add_scene_options(Command& command, SceneOptions& options);
+
+// From "[POINT=]PATH".
+render::UserPassDesc user_pass(const std::string& argument, const SceneOptions& options, const PassOptions& pass);
+// Reads the environment. The extent is left to the caller.
+render::RendererDesc renderer_desc(const kit::Device& device, const SceneOptions& options, const PassOptions& pass);
+void set_parameters(render::Renderer& renderer, const SceneOptions& options);
+
+// Prints its warnings on stderr.
+render::Scene load_scene_and_warn(const std::string& path);
+// Those that the options name, or else the scene's default ones.
+std::vector<uint32_t> choose_animations(const render::Scene& scene, const SceneOptions& options);
+// Finds a name, or else an index, in a list. `kind` is what the list holds, for the error.
+uint32_t find_by_name_or_index(const std::string& given, std::span<const std::string_view> names, const char* kind);
+
+}  // namespace app

@@ -1,0 +1,51 @@
+// A user's network or kernel, wired to a frame's images by name.
+#pragma once
+
+#include "render/renderer.h"
+
+namespace render {
+
+class UserPass {
+ public:
+  // Loads and compiles.
+  UserPass(const kit::Device& device, UserPassDesc desc);
+  UserPass(const UserPass&) = delete;
+  UserPass& operator=(const UserPass&) = delete;
+  ~UserPass() = default;
+
+  const std::string& path() const { return desc_.path; }
+  Point point() const;
+  bool wants_jitter() const;
+  // Reserves for the extents that the frame's images have, and puts its outputs among them. `stops` is add_exposure's
+  // texel, which a pass after AO does not use.
+  UserPassInfo add_to(Frame& frame, Resource stops, const std::string& name);
+
+  // False if it has no such parameter. Refuses the wrong number of values.
+  bool accepts(const std::string& name, const std::vector<float>& values) const;
+  void set_parameter(const std::string& name, const std::vector<float>& values) { given_[name] = values; }
+  // Each one's value; empty if it has none yet.
+  std::map<std::string, std::vector<float>> parameters() const;
+
+  // Call when the frame has finished. Throws if the pass faulted.
+  void check_frame() { kit::check(pass_.collect()); }
+
+ private:
+  struct Wiring;
+
+  void read_ports();
+  std::string source_of(const tp::Port& port, const Frame& frame, bool& main_is_taken) const;
+  void wire_inputs(Frame& frame, Resource stops, Wiring& wiring) const;
+  void wire_outputs(Frame& frame, Wiring& wiring, UserPassInfo& info) const;
+  void name_outputs(Frame& frame, Resource stops, const Wiring& wiring) const;
+  void reserve(const std::vector<tp::Binding>& inputs);
+  void record(kit::Recorder& recorder, const Frame& frame, const Wiring& wiring);
+
+  UserPassDesc desc_;
+  tp::Model model_;
+  tp::Pass pass_;
+  std::vector<tp::Port> inputs_, outputs_;
+  std::map<std::string, std::vector<float>> given_;
+  std::map<std::string, VkExtent2D> reserved_;
+};
+
+}  // namespace render
