@@ -115,17 +115,22 @@ render::RendererDesc renderer_desc(const kit::Device& device, const SceneOptions
   return desc;
 }
 
+Parameter parse_parameter(const std::string& argument) {
+  const size_t equals = argument.rfind('=');
+  if (equals == std::string::npos) kit::refuse("--set {}: it has no value\n  write --set NAME=VALUE", argument);
+  Parameter parameter{.name = argument.substr(0, equals)};
+  for (size_t at = equals; at != std::string::npos;) {
+    const size_t start = at + 1;
+    at = argument.find(',', start);
+    parameter.values.push_back(parse_float(std::string_view(argument).substr(start, at - start), "--set " + argument));
+  }
+  return parameter;
+}
+
 void set_parameters(render::Renderer& renderer, const SceneOptions& options) {
   for (const std::string& argument : options.parameters) {
-    const size_t equals = argument.rfind('=');
-    if (equals == std::string::npos) kit::refuse("--set {}: it has no value\n  write --set NAME=VALUE", argument);
-    std::vector<float> values;
-    for (size_t at = equals; at != std::string::npos;) {
-      const size_t start = at + 1;
-      at = argument.find(',', start);
-      values.push_back(parse_float(std::string_view(argument).substr(start, at - start), "--set " + argument));
-    }
-    renderer.set_parameter(argument.substr(0, equals), values);
+    const auto [name, values] = parse_parameter(argument);
+    renderer.set_parameter(name, values);
   }
 }
 

@@ -24,6 +24,14 @@ void add_scene_options(Command& command, SceneOptions& options);
 render::UserPassDesc user_pass(const std::string& argument, const SceneOptions& options, const PassOptions& pass);
 // Reads the environment. The extent is left to the caller.
 render::RendererDesc renderer_desc(const kit::Device& device, const SceneOptions& options, const PassOptions& pass);
+
+struct Parameter {
+  std::string name;
+  std::vector<float> values;
+};
+
+// From "NAME=VALUE[,VALUE...]".
+Parameter parse_parameter(const std::string& argument);
 void set_parameters(render::Renderer& renderer, const SceneOptions& options);
 
 // Prints its warnings on stderr.

@@ -77,28 +77,6 @@ void copy_buffer(const Device& device, const Buffer& from, const Buffer& to) {
   });
 }
 
-// A channel of 1 byte is UNORM, of 2 a half and of 4 a float.
-struct TexelFormat {
-  size_t channels = 0, channel_bytes = 0;
-};
-
-TexelFormat texel_format(VkFormat format) {
-  switch (format) {
-    case VK_FORMAT_R8_UNORM: return {1, 1};
-    case VK_FORMAT_R8G8_UNORM: return {2, 1};
-    case VK_FORMAT_R8G8B8A8_UNORM:
-    case VK_FORMAT_R8G8B8A8_SRGB: return {4, 1};
-    case VK_FORMAT_R16_SFLOAT: return {1, 2};
-    case VK_FORMAT_R16G16_SFLOAT: return {2, 2};
-    case VK_FORMAT_R16G16B16A16_SFLOAT: return {4, 2};
-    case VK_FORMAT_D32_SFLOAT:
-    case VK_FORMAT_R32_SFLOAT: return {1, 4};
-    case VK_FORMAT_R32G32_SFLOAT: return {2, 4};
-    case VK_FORMAT_R32G32B32A32_SFLOAT: return {4, 4};
-    default: fail(ErrorCode::Unsupported, "VkFormat {} cannot be converted on the host", static_cast<int>(format));
-  }
-}
-
 void store_channel(float value, std::byte* channel, size_t bytes) {
   if (bytes == 1) {
     *channel = static_cast<std::byte>(value > 0 ? std::lround(std::min(value, 1.0F) * 255) : 0);
@@ -254,6 +232,23 @@ std::vector<std::byte> download(const Device& device, const Buffer& buffer) {
   const Buffer staging(device, buffer.bytes(), 0, Memory::Download);
   copy_buffer(device, buffer, staging);
   return {staging.mapped().begin(), staging.mapped().end()};
+}
+
+TexelFormat texel_format(VkFormat format) {
+  switch (format) {
+    case VK_FORMAT_R8_UNORM: return {1, 1};
+    case VK_FORMAT_R8G8_UNORM: return {2, 1};
+    case VK_FORMAT_R8G8B8A8_UNORM:
+    case VK_FORMAT_R8G8B8A8_SRGB: return {4, 1};
+    case VK_FORMAT_R16_SFLOAT: return {1, 2};
+    case VK_FORMAT_R16G16_SFLOAT: return {2, 2};
+    case VK_FORMAT_R16G16B16A16_SFLOAT: return {4, 2};
+    case VK_FORMAT_D32_SFLOAT:
+    case VK_FORMAT_R32_SFLOAT: return {1, 4};
+    case VK_FORMAT_R32G32_SFLOAT: return {2, 4};
+    case VK_FORMAT_R32G32B32A32_SFLOAT: return {4, 4};
+    default: fail(ErrorCode::Unsupported, "VkFormat {} cannot be converted on the host", static_cast<int>(format));
+  }
 }
 
 void upload_rgba(const Device& device, const GpuImage& image, std::span<const float> rgba) {

@@ -84,6 +84,14 @@ Buffer make_buffer(const Device& device, const std::vector<T>& items, VkBufferUs
   return buffer;
 }
 
+// A channel of 1 byte is UNORM, of 2 a half and of 4 a float.
+struct TexelFormat {
+  size_t channels = 0, channel_bytes = 0;
+};
+
+// Of the formats that upload_rgba takes.
+TexelFormat texel_format(VkFormat format);
+
 // Level 0 as rows of RGBA floats, for formats of 8-bit UNORM or sRGB (left encoded), half or float channels, and
 // D32_SFLOAT. A channel that the format lacks reads as 0, or 1 for alpha. Other formats fail with Unsupported.
 void upload_rgba(const Device& device, const GpuImage& image, std::span<const float> rgba);
