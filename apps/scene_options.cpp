@@ -57,6 +57,8 @@ void add_effect_options(Command& command, render::Settings& settings) {
   add_choice(command, "--ao", settings.ao, render::kAoNames, "Ambient occlusion");
   add_number(command, "--ao-radius", settings.ao_radius, 0, 1e15F, "Its reach (default: a tenth of the scene's radius)")
       .value_name("DISTANCE");
+  command.option("--ao-rays", settings.ao_rays, "For each pixel and sample, if it is traced (default: 1)")
+      .range(1, 256);
   add_choice(command, "--tone-map", settings.tone_mapper, render::kToneMapperNames, "The tone mapper");
   add_number(command, "--exposure", settings.exposure, -60, 60, "Brightens the picture").value_name("STOPS");
 }

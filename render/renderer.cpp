@@ -9,6 +9,7 @@
 #include "render/passes/post.h"
 #include "render/passes/raster.h"
 #include "render/passes/shading.h"
+#include "render/path/path.h"
 #include "render/user_pass.h"
 
 namespace render {
@@ -91,6 +92,7 @@ struct Lasting {
   std::shared_ptr<const GpuScene> scene;
   ShaderCache shaders;
   DrawPipelines pipelines;
+  RayTracer tracer;
   std::vector<Extension> extensions;
 };
 
@@ -126,18 +128,28 @@ class Build {
   void add_sample_passes() {
     const Settings& settings = state.settings;
     const Resource visibility = frame.add_image("visibility", VK_FORMAT_R32G32_UINT);
-    raster_.emplace(frame, data_, lasting_.pipelines, visibility);
+    const bool traces = settings.mode == Mode::Path || settings.ao == Ao::Traced;
+    const Resource trees = traces ? lasting_.tracer.add_trees(frame) : Resource{};
+    if (settings.mode == Mode::Path) {
+      frame.images["color"] = {frame.add_image("traced", VK_FORMAT_R32G32B32A32_SFLOAT), TP_CONTENT_COLOR};
+      lasting_.tracer.add_paths(frame, trees, visibility, frame["color"]);
+    } else {
+      raster_.emplace(frame, data_, lasting_.pipelines, visibility);
+    }
     const Resource face = add_gbuffer(frame, visibility);
 
     const Resource ao = frame.add_image("ao", VK_FORMAT_R32_SFLOAT);
     frame.images["ao"] = {ao, TP_CONTENT_DATA, 1};
     if (settings.ao == Ao::None) add_no_ao(frame, ao);
     if (settings.ao == Ao::Screen) add_screen_ao(frame, face, ao);
+    if (settings.ao == Ao::Traced) lasting_.tracer.add_occlusion(frame, trees, visibility, ao);
     add_guests(Point::AfterAo, {});
 
-    add_shading(frame, face);
-    if (settings.reflections) add_reflections(frame, face);
-    raster_->add_blended();
+    if (raster_) {
+      add_shading(frame, face);
+      if (settings.reflections) add_reflections(frame, face);
+      raster_->add_blended();
+    }
     if (!averages(settings)) return;
     for (const char* name : {"color", "albedo", "normal"}) add_average(frame, name);
     if (settings.ao != Ao::None) add_average(frame, "ao");

@@ -1,6 +1,8 @@
 // Adds the passes that trace rays to a frame.
 #include "render/path/path.h"
 
+#include <algorithm>
+
 #include "embedded/path_comp_spv.h"
 #include "embedded/traced_ao_comp_spv.h"
 #include "render/path/light_tables.h"
@@ -77,8 +79,7 @@ struct RayTracer::State {
 RayTracer::RayTracer() = default;
 RayTracer::~RayTracer() = default;
 
-// Returns what stands for the trees.
-Resource RayTracer::add_update(Frame& frame) {
+Resource RayTracer::add_trees(Frame& frame) {
   if (!state_) state_ = std::make_unique<State>(frame.scene);
   const Resource trees = frame.graph.add_external("trees");
   frame.graph.add_pass("bvh", {{frame.scene_data, Access::ComputeRead}, {trees, Access::ComputeWrite}},
@@ -91,8 +92,7 @@ Resource RayTracer::add_update(Frame& frame) {
   return trees;
 }
 
-void RayTracer::add_paths(Frame& frame, Resource visibility, Resource radiance) {
-  const Resource trees = add_update(frame);
+void RayTracer::add_paths(Frame& frame, Resource trees, Resource visibility, Resource radiance) {
   frame.graph.add_pass(
       "path",
       {{frame.scene_data, Access::ComputeRead},
@@ -107,22 +107,22 @@ void RayTracer::add_paths(Frame& frame, Resource visibility, Resource radiance) 
       });
 }
 
-void RayTracer::add_occlusion(Frame& frame, Resource visibility, Resource ao) {
-  const Resource trees = add_update(frame);
+void RayTracer::add_occlusion(Frame& frame, Resource trees, Resource visibility, Resource ao) {
   const Resource normal = frame["normal"];
-  frame.graph.add_pass(
-      "traced-ao",
-      {{frame.scene_data, Access::ComputeRead},
-       {trees, Access::ComputeRead},
-       {visibility, Access::ComputeRead},
-       {normal, Access::ComputeRead},
-       {ao, Access::ComputeWrite}},
-      [&frame, &state = *state_, visibility, normal, ao](kit::Recorder& recorder) {
-        const OcclusionConstants constants{state.geometry.addresses(), state.sequence, frame.state.settings.ao_rays};
-        const kit::Descriptors images{frame.describe(nearest(visibility)), frame.describe(nearest(normal)),
-                                      frame.describe(storage(ao))};
-        state.occlusion_shader.run(recorder, {images, constants, &frame.state.set}, kit::groups_for(frame.extent));
-      });
+  frame.graph.add_pass("traced-ao",
+                       {{frame.scene_data, Access::ComputeRead},
+                        {trees, Access::ComputeRead},
+                        {visibility, Access::ComputeRead},
+                        {normal, Access::ComputeRead},
+                        {ao, Access::ComputeWrite}},
+                       [&frame, &state = *state_, visibility, normal, ao](kit::Recorder& recorder) {
+                         const OcclusionConstants constants{state.geometry.addresses(), state.sequence,
+                                                            std::max(frame.state.settings.ao_rays, 1U)};
+                         const kit::Descriptors images{frame.describe(nearest(visibility)),
+                                                       frame.describe(nearest(normal)), frame.describe(storage(ao))};
+                         state.occlusion_shader.run(recorder, {images, constants, &frame.state.set},
+                                                    kit::groups_for(frame.extent));
+                       });
 }
 
 }  // namespace render

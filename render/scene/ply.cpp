@@ -141,6 +141,11 @@ Header take_header(std::string_view& text) {
       if (ends_lines_with_return && length < before.size()) text = before.substr(length + 1);
       break;
     }
+    // Some exporters sign the header without "comment". Among the elements, a stray line may be a damaged one.
+    constexpr std::array<std::string_view, 5> kKeywords{"", "comment", "obj_info", "element", "property"};
+    if (!header.elements.empty() && std::ranges::find(kKeywords, keyword) == kKeywords.end()) {
+      refuse("{:?} means nothing in a PLY header", keyword.substr(0, 40));
+    }
     if (keyword == "format") header.encoding = encoding_of(take_word(line));
     if (keyword == "comment" && take_word(line) == "TextureFile") header.textures.emplace_back(trim(line));
     if (keyword == "element") {

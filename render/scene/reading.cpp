@@ -153,7 +153,9 @@ void finish_reading(Scene& scene) {
   const Pose pose = rest_pose(scene);
   check_transforms(pose.world_from_node);
   for (const std::vector<glm::mat4>& joints : pose.joints) check_transforms(joints);
-  if (scene.primitives.empty()) refuse("the scene has no triangles");
+  if (scene.primitives.empty()) {
+    refuse("the scene has no triangles{}", scene.warnings.empty() ? "" : "\n  " + scene.warnings.back());
+  }
   const Bounds bounds = world_bounds(scene, pose);
   if (!in_range(bounds.low) || !in_range(bounds.high)) refuse("the scene's positions are out of range");
 

@@ -172,6 +172,7 @@ TEST(Ply, RefusalsNameTheCause) {
   EXPECT_TRUE(refused(kPlySquare, "has points but no faces"));
   EXPECT_TRUE(refused("element face 1" + faces + "3 0 1 4", "face 0 of 1: the index 4 is not one of the 4 vertices"));
   EXPECT_TRUE(refused("element face 200000000" + faces + "3 0 1 2", "face 1 of 200000000: the file is truncated"));
+  EXPECT_TRUE(refused("elemnt face 1" + faces, "\"elemnt\" means nothing"));
   EXPECT_TRUE(refused("property quad w\n", "\"quad\" is not a PLY type"));
 }
 
