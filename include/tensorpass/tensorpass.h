@@ -143,7 +143,7 @@ TP_API tp_error* tp_context_probe(tp_context* context, const char* backend);
  * is missing: those parts of `tensorpass doctor --json`. Slow. */
 TP_API tp_error* tp_context_describe(tp_context* context, char** json);
 
-/* ---- Model: a network and its bindings, on the CPU. Immutable. ---- */
+/* ---- Model: what a pass file describes, on the CPU: networks, kernels and their bindings. Immutable. ---- */
 
 enum { TP_MAX_RANK = 8 };
 
@@ -189,7 +189,8 @@ typedef enum tp_port_kind {
 typedef enum tp_element_type {
   TP_ELEMENT_FLOAT32 = 0,
   TP_ELEMENT_INT32 = 1,
-  TP_ELEMENT_BOOL32 = 2 /* an int32_t that is 0 or 1 */
+  TP_ELEMENT_BOOL32 = 2, /* an int32_t that is 0 or 1 */
+  TP_ELEMENT_FLOAT16 = 3 /* only for a stream callback's tensors */
 } tp_element_type;
 
 /* What a shader that samples the image gets. */
@@ -199,6 +200,13 @@ typedef enum tp_content {
   TP_CONTENT_NORMAL = 2 /* -1 to 1 */
 } tp_content;
 
+/* The light that a network was made for, which says where in a frame it belongs. */
+typedef enum tp_dynamic_range {
+  TP_RANGE_ANY = 0,
+  TP_RANGE_LOW = 1, /* 0 to 1: it is given sRGB code values */
+  TP_RANGE_HIGH = 2 /* it is given a curve that compresses highlights */
+} tp_dynamic_range;
+
 /* Its pointers live as long as the model. */
 typedef struct tp_port {
   TP_STRUCT_SIZE(tp_port);
@@ -206,10 +214,12 @@ typedef struct tp_port {
   const char* tensor; /* the first of the network's that it feeds, or the one that it comes from */
   tp_port_kind kind;
   tp_element_type element_type;
-  tp_shape shape;              /* -1 where an extent is not fixed */
-  tp_content content;          /* image */
-  uint32_t channel_count;      /* image: how many of R, G, B and A mean something; parameter: how many values */
-  const float* default_values; /* parameter: NULL if it has none */
+  tp_shape shape;                 /* -1 where an extent is not fixed */
+  tp_content content;             /* image */
+  uint32_t channel_count;         /* image: how many of R, G, B and A mean something; parameter: how many values */
+  const float* default_values;    /* parameter: NULL if it has none */
+  float min_value, max_value;     /* parameter: a range for a slider; equal if it has none */
+  tp_dynamic_range dynamic_range; /* input image of colour */
 } tp_port;
 
 /* What the host gives one port. Only the fields of the port's kind are read. */
@@ -246,10 +256,17 @@ typedef struct tp_sizes {
   uint32_t input_count;
 } tp_sizes;
 
+typedef struct tp_model_info {
+  TP_STRUCT_SIZE(tp_model_info);
+  VkBool32 has_history; /* a frame's result depends on earlier frames */
+  VkBool32 uses_jitter; /* it reads tp_frame.jitter */
+} tp_model_info;
+
 typedef struct tp_model tp_model;
 
 TP_API tp_error* tp_model_load(const tp_model_desc* desc, tp_model** model);
 TP_API void tp_model_destroy(tp_model* model);
+TP_API tp_error* tp_model_get_info(const tp_model* model, tp_model_info* info);
 TP_API uint32_t tp_model_get_port_count(const tp_model* model, tp_direction direction);
 TP_API tp_error* tp_model_get_port(const tp_model* model, tp_direction direction, uint32_t index, tp_port* port);
 /* The shape of output `index` for inputs of these sizes. */
@@ -286,6 +303,40 @@ typedef struct tp_port_format {
   VkFormat format;  /* any other format of the same kind (UINT, SINT or neither) may be bound too */
 } tp_port_format;
 
+/* Dense and row-major, in CUDA device memory that is aligned to 256 bytes. */
+typedef struct tp_stream_tensor {
+  const char* name;
+  void* data;
+  tp_element_type element_type;
+  tp_shape shape;
+} tp_stream_tensor;
+
+/* Tensors and parameters are in the pass file's order. The addresses may change from one frame to the next. */
+typedef struct tp_stream_call {
+  TP_STRUCT_SIZE(tp_stream_call);
+  void* stream;                   /* a CUstream, which is also a cudaStream_t */
+  const tp_stream_tensor* inputs; /* to be read only */
+  uint32_t input_count;
+  const tp_stream_tensor* outputs;
+  uint32_t output_count;
+  void* scratch; /* device memory that holds nothing from the last frame */
+  uint64_t scratch_bytes;
+  const float* parameters; /* the values of all, one after another */
+  uint32_t parameter_count;
+} tp_stream_call;
+
+/* Runs inside tp_pass_launch, with the device's primary CUDA context current, and enqueues its work on `call->stream`.
+ * Returns NULL, or else a message, which is copied and fails the job. */
+typedef const char* (*tp_stream_callback)(void* user_data, const tp_stream_call* call);
+
+/* For a stage or an operator that has callback = "NAME". */
+typedef struct tp_callback {
+  TP_STRUCT_SIZE(tp_callback);
+  const char* name;
+  tp_stream_callback function;
+  void* user_data; /* while the pass lives */
+} tp_callback;
+
 typedef struct tp_pass_desc {
   TP_STRUCT_SIZE(tp_pass_desc);
   uint32_t flags; /* tp_pass_flags */
@@ -298,6 +349,8 @@ typedef struct tp_pass_desc {
       tiling; /* for tests: each kernel takes its tiling of this index, or its last; 0 is the cost model's choice */
   const tp_port_format* port_formats;
   uint32_t port_format_count;
+  const tp_callback* callbacks;
+  uint32_t callback_count;
 } tp_pass_desc;
 
 typedef struct tp_refusal {
@@ -305,15 +358,23 @@ typedef struct tp_refusal {
   const char* reason;
 } tp_refusal;
 
-/* Its pointers live as long as the pass. */
+typedef struct tp_stage_info {
+  const char* name; /* empty unless the pass is a chain */
+  const char* backend;
+} tp_stage_info;
+
+/* Of the latest version of the pass. Its pointers live until the pass is reloaded or destroyed. */
 typedef struct tp_pass_info {
   TP_STRUCT_SIZE(tp_pass_info);
-  const char* backend;
+  const char* backend;        /* of its networks */
   const tp_refusal* refusals; /* of the back ends listed before it */
   uint32_t refusal_count;
-  uint32_t split_count; /* how often a job interrupts the command buffer */
-  uint32_t band_count;  /* at the reserved sizes; 1 unless the memory budget is short */
-  uint64_t arena_bytes; /* at the reserved sizes */
+  const tp_stage_info* stages;
+  uint32_t stage_count;
+  uint32_t split_count;   /* how often a job interrupts the command buffer */
+  uint32_t band_count;    /* at the reserved sizes; 1 unless the memory budget is short */
+  uint64_t arena_bytes;   /* at the reserved sizes */
+  uint64_t history_bytes; /* likewise */
   uint64_t weight_bytes;
 } tp_pass_info;
 
@@ -326,6 +387,11 @@ TP_API void tp_pass_destroy(tp_pass* pass);
 /* Slow; any thread, even while the pass records. Makes room for inputs up to these sizes. The new memory takes over at
  * the next tp_pass_begin, and the old is freed once its frames have finished. On failure the old stays. */
 TP_API tp_error* tp_pass_reserve(tp_pass* pass, const tp_sizes* largest);
+/* Any thread, even while the pass records. Quick if none of the pass's files has changed since the last call, and
+ * `*reloaded` is then NULL. Otherwise slow: reads and compiles the pass again and reserves the same sizes, to take over
+ * at the next tp_pass_begin. `*reloaded` is then the new model, which you destroy; its ports and shapes may differ. On
+ * failure the last good version goes on running, and the next change is tried again. */
+TP_API tp_error* tp_pass_reload(tp_pass* pass, tp_model** reloaded);
 TP_API tp_error* tp_pass_get_info(const tp_pass* pass, tp_pass_info* info);
 
 /* ---- A frame. One thread at a time for each pass, and all its frames on one queue. ---- */
@@ -337,6 +403,12 @@ typedef struct tp_frame {
   uint32_t input_count;
   const tp_binding* outputs;
   uint32_t output_count;
+  /* Forgets history, as for a camera cut. So do the first frame, a change of size, a cancelled or failed job, and new
+   * memory from tp_pass_reserve or tp_pass_reload. */
+  VkBool32 reset;
+  /* From each pixel's centre to where it was sampled, in pixels, with x right and y down. A warp may use it, and a
+   * parameter "jitter" that has no binding is given it. */
+  float jitter[2];
 } tp_frame;
 
 typedef struct tp_timeline_point {

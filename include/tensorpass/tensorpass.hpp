@@ -3,6 +3,7 @@
 
 #include <tensorpass/tensorpass.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
@@ -20,6 +21,8 @@ using ContextDesc = tp_context_desc;
 using ModelDesc = tp_model_desc;
 using PassDesc = tp_pass_desc;
 using PassInfo = tp_pass_info;
+using ModelInfo = tp_model_info;
+using Callback = tp_callback;
 using Port = tp_port;
 using Shape = tp_shape;
 using Binding = tp_binding;
@@ -35,6 +38,8 @@ struct Sizes {
 
 struct Frame {
   std::span<const Binding> inputs{}, outputs{};
+  bool reset = false;
+  std::array<float, 2> jitter{};
 };
 
 class Error : public std::exception {
@@ -121,7 +126,9 @@ inline tp_frame to_c(const Frame& frame) {
   return {.inputs = frame.inputs.data(),
           .input_count = count(frame.inputs),
           .outputs = frame.outputs.data(),
-          .output_count = count(frame.outputs)};
+          .output_count = count(frame.outputs),
+          .reset = frame.reset,
+          .jitter = {frame.jitter[0], frame.jitter[1]}};
 }
 
 template <typename Function, typename... Arguments>
@@ -147,6 +154,7 @@ class Model : public detail::Handle<tp_model, tp_model_destroy> {
   using Handle::Handle;
   static Result<Model> load(const ModelDesc& desc) { return detail::call<Model, tp_model*>(tp_model_load, &desc); }
 
+  ModelInfo info() const { return *detail::call<ModelInfo>(tp_model_get_info, get()); }
   Result<std::vector<Port>> ports(tp_direction direction) const {
     std::vector<Port> all(tp_model_get_port_count(get(), direction));
     for (uint32_t index = 0; index < all.size(); ++index) {
@@ -180,6 +188,12 @@ class Pass : public detail::Handle<tp_pass, tp_pass_destroy> {
   Status reserve(const Sizes& largest) {
     const tp_sizes raw = detail::to_c(largest);
     return Status(tp_pass_reserve(get(), &raw));
+  }
+  // No model if no file has changed.
+  Result<std::optional<Model>> reload() {
+    tp_model* model = nullptr;
+    tp_error* error = tp_pass_reload(get(), &model);
+    return {error, model != nullptr ? std::optional<Model>(model) : std::nullopt};
   }
   PassInfo info() const { return *detail::call<PassInfo>(tp_pass_get_info, get()); }
 

@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-add_library(tensorpass SHARED bindings.cpp boundary.cpp context.cpp model.cpp pass.cpp)
+add_library(tensorpass SHARED bindings.cpp boundary.cpp callbacks.cpp context.cpp model.cpp pass.cpp)
 add_library(tensorpass::tensorpass ALIAS tensorpass)
 target_include_directories(tensorpass PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

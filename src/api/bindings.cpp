@@ -2,10 +2,11 @@
 #include "api/bindings.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "api/boundary.h"
 #include "base/limits.h"
-#include "pass/pass_file_settings.h"
+#include "base/spelling.h"
 
 namespace tensorpass {
 namespace {
@@ -101,8 +102,8 @@ void complete(const Side& side, bool is_output, Residence residence, std::span<P
 
 }  // namespace
 
-bool wants_fp32(const PassDescription& pass, tp_precision precision) {
-  if (precision == TP_PRECISION_DEFAULT) return pass.fp32;
+std::optional<bool> wants_fp32(tp_precision precision) {
+  if (precision == TP_PRECISION_DEFAULT) return std::nullopt;
   if (precision != TP_PRECISION_FP16 && precision != TP_PRECISION_FP32) {
     fail(ErrorCode::InvalidArgument, "{} is not a tp_precision", static_cast<int>(precision));
   }
@@ -134,15 +135,22 @@ std::vector<PortBinding> read_sizes(const PassModel& model, const tp_sizes* size
   return inputs;
 }
 
-FrameBindings FrameReader::read(const tp_frame* frame, Residence residence) {
+FrameBindings read_frame(Build& build, const tp_frame* frame, Residence residence) {
   const tp_frame& given = read_sized(frame, "frame");
-  const Side inputs{"input", model_.inputs()};
-  const Side outputs{"output", model_.outputs()};
-  sort_bindings(inputs, given.inputs, given.input_count, inputs_);
-  sort_bindings(outputs, given.outputs, given.output_count, outputs_);
-  complete(inputs, false, residence, inputs_);
-  complete(outputs, true, residence, outputs_);
-  return {inputs_, outputs_};
+  if (!std::isfinite(given.jitter[0] + given.jitter[1]))
+    fail(ErrorCode::InvalidArgument, "`frame.jitter` is not finite");
+  const Side inputs{"input", build.model->inputs()};
+  const Side outputs{"output", build.model->outputs()};
+  FrameScratch& scratch = build.frame;
+  sort_bindings(inputs, given.inputs, given.input_count, scratch.inputs);
+  sort_bindings(outputs, given.outputs, given.output_count, scratch.outputs);
+  for (size_t index = 0; index < scratch.inputs.size(); ++index) {
+    PortBinding& port = scratch.inputs[index];
+    if (!port.bound && takes_jitter(inputs.ports[index])) port = {.bound = true, .state = {.values = given.jitter}};
+  }
+  complete(inputs, false, residence, scratch.inputs);
+  complete(outputs, true, residence, scratch.outputs);
+  return {scratch.inputs, scratch.outputs, given.reset != VK_FALSE, {given.jitter[0], given.jitter[1]}};
 }
 
 }  // namespace tensorpass

@@ -6,12 +6,12 @@
 #include <span>
 #include <vector>
 
-#include "pass/pass_model.h"
-#include "pass/ports.h"
+#include "pass/build.h"
 
 namespace tensorpass {
 
-bool wants_fp32(const PassDescription& pass, tp_precision precision);
+// Nothing if the pass file is to say.
+std::optional<bool> wants_fp32(tp_precision precision);
 
 // Fails with InvalidArgument on a rank or an extent that cannot be.
 std::span<const int64_t> extents_of(const tp_shape& shape);
@@ -20,18 +20,7 @@ std::vector<PortBinding> read_sizes(const PassModel& model, const tp_sizes* size
 
 enum class Residence : uint8_t { Device, Host };
 
-// Reads one frame after another, and allocates only to fail.
-class FrameReader {
- public:
-  explicit FrameReader(const PassModel& model)
-      : model_(model), inputs_(model.inputs().size()), outputs_(model.outputs().size()) {}
-
-  // The result lives until the next call.
-  FrameBindings read(const tp_frame* frame, Residence residence);
-
- private:
-  const PassModel& model_;
-  std::vector<PortBinding> inputs_, outputs_;
-};
+// The result lives in the build's scratch, until the next call. Allocates only to fail.
+FrameBindings read_frame(Build& build, const tp_frame* frame, Residence residence);
 
 }  // namespace tensorpass

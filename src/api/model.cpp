@@ -51,6 +51,12 @@ tp_content public_content(Content content) {
   return content == Content::Normal ? TP_CONTENT_NORMAL : TP_CONTENT_DATA;
 }
 
+tp_dynamic_range public_range(const PortInfo& port) {
+  if (port.content != Content::Color || port.transfer.value_or(Transfer::Linear) == Transfer::Linear)
+    return TP_RANGE_ANY;
+  return port.transfer == Transfer::Srgb ? TP_RANGE_LOW : TP_RANGE_HIGH;
+}
+
 }  // namespace
 
 tp_error* tp_model_load(const tp_model_desc* desc, tp_model** model) {
@@ -66,6 +72,13 @@ tp_error* tp_model_load(const tp_model_desc* desc, tp_model** model) {
 
 void tp_model_destroy(tp_model* model) { delete model; }
 
+tp_error* tp_model_get_info(const tp_model* model, tp_model_info* info) {
+  return guarded([&] {
+    const PassModel& pass = *required(model, "model").model;
+    write_sized(info, {.has_history = pass.has_history(), .uses_jitter = pass.uses_jitter()}, "info");
+  });
+}
+
 uint32_t tp_model_get_port_count(const tp_model* model, tp_direction direction) {
   return model != nullptr ? static_cast<uint32_t>(ports_of(*model->model, direction).size()) : 0;
 }
@@ -74,7 +87,7 @@ tp_error* tp_model_get_port(const tp_model* model, tp_direction direction, uint3
   return guarded([&] {
     const PassModel& pass = *required(model, "model").model;
     const PortInfo& info = port_of(pass, direction, index);
-    const Graph& graph = direction == TP_INPUT ? pass.signature().for_inputs : pass.signature().for_outputs;
+    const Graph& graph = pass.signature();
     const Node& node = graph[(direction == TP_INPUT ? graph.inputs : graph.outputs)[index].value];
     write_sized(port,
                 {.name = info.name.c_str(),
@@ -84,7 +97,10 @@ tp_error* tp_model_get_port(const tp_model* model, tp_direction direction, uint3
                  .shape = public_shape(info, fixed_extents(node.shape)),
                  .content = public_content(info.content),
                  .channel_count = static_cast<uint32_t>(info.channels),
-                 .default_values = info.values.empty() ? nullptr : info.values.data()},
+                 .default_values = info.values.empty() ? nullptr : info.values.data(),
+                 .min_value = info.range.least,
+                 .max_value = info.range.most,
+                 .dynamic_range = public_range(info)},
                 "port");
   });
 }
@@ -93,7 +109,7 @@ tp_error* tp_model_get_output_shape(const tp_model* model, const tp_sizes* sizes
   return guarded([&] {
     const PassModel& pass = *required(model, "model").model;
     const PortInfo& info = port_of(pass, TP_OUTPUT, index);
-    FrameSizes frame(pass.signature());
+    FrameSizes frame(pass.signature(), pass.inputs().size());
     const bool empty = !frame.solve(read_sizes(pass, sizes));
     std::vector<int64_t> extents = frame.output_shape(index);
     if (empty) std::ranges::fill(extents, 0);
@@ -109,7 +125,7 @@ tp_error* tp_model_inspect(const tp_model* model, const tp_inspect_desc* desc, c
     InspectOptions options{.width = given.extent.width, .height = given.extent.height};
     if (given.backend != nullptr) options.backend = given.backend;
     PassDescription chosen = pass;
-    chosen.fp32 = options.fp32 = wants_fp32(pass, given.precision);
+    chosen.fp32 = options.fp32 = wants_fp32(given.precision).value_or(pass.fp32);
     text = copy_string(inspect_pass(chosen, options));
   });
 }

@@ -2,23 +2,30 @@
 #include "pass/pass.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "api/bindings.h"
 #include "api/boundary.h"
+#include "api/callbacks.h"
 #include "base/environment.h"
 
 using namespace tensorpass;
 
 struct tp_pass {
-  tp_pass(const tp_context& context, const tp_model& model, const char* backends, const PassOptions& options)
-      : pass(context.platform, model.model, text_or_empty(backends), options), reader(pass.model()) {
-    for (const Refusal& refusal : pass.selection().refusals)
-      refusals.push_back({name_of(refusal.kind), refusal.reason.c_str()});
-  }
+  tp_pass(const tp_context& context, const tp_model& model, PassRequest request)
+      : pass(context.platform, model.model, std::move(request)) {}
 
   Pass pass;
-  FrameReader reader;
-  std::vector<tp_refusal> refusals;
+
+  // The lists in the last tp_pass_info, and the text that they point to.
+  struct Lists {
+    std::weak_ptr<Build> build;
+    std::deque<std::string> texts;
+    std::vector<tp_refusal> refusals;
+    std::vector<tp_stage_info> stages;
+  };
+  mutable std::mutex mutex;
+  mutable Lists lists;
 };
 
 namespace {
@@ -27,7 +34,7 @@ constexpr uint32_t kKnownFlags = 2 * TP_PASS_NO_COOPERATIVE_MATRIX - 1;
 constexpr uint32_t kMaxFramesInFlight = 64;
 
 // The environment can switch on what the host has not.
-PassOptions options_of(const tp_pass_desc& desc, const PassModel& model) {
+PassOptions options_of(const tp_pass_desc& desc) {
   if ((desc.flags & ~kKnownFlags) != 0)
     fail(ErrorCode::InvalidArgument, "`desc.flags` has the unknown bits {:#x}", desc.flags & ~kKnownFlags);
   if (desc.frames_in_flight > kMaxFramesInFlight) {
@@ -37,8 +44,7 @@ PassOptions options_of(const tp_pass_desc& desc, const PassModel& model) {
   const auto has = [&](uint32_t flag, const char* variable) {
     return (desc.flags & flag) != 0 || environment_flag(variable);
   };
-  PassOptions options{.fp32 = wants_fp32(model.description(), desc.precision),
-                      .tune = has(TP_PASS_TUNE, "TENSORPASS_TUNE"),
+  PassOptions options{.tune = has(TP_PASS_TUNE, "TENSORPASS_TUNE"),
                       .time_launches = (desc.flags & TP_PASS_TIME_LAUNCHES) != 0,
                       .check_memory = has(TP_PASS_CHECK_MEMORY, "TENSORPASS_CHECK_MEMORY"),
                       .wgmma = !has(TP_PASS_NO_WGMMA, "TENSORPASS_NO_WGMMA"),
@@ -52,6 +58,7 @@ PassOptions options_of(const tp_pass_desc& desc, const PassModel& model) {
     }
     options.compute_capability = static_cast<int>(*capability);
   }
+  options.callbacks = read_callbacks(desc);
   if (desc.frames_in_flight != 0) options.frames_in_flight = desc.frames_in_flight;
   if (desc.memory_budget_bytes != 0) options.memory_budget_bytes = desc.memory_budget_bytes;
   if (const auto megabytes = environment_number("TENSORPASS_MEMORY_BUDGET_MB")) {
@@ -60,10 +67,23 @@ PassOptions options_of(const tp_pass_desc& desc, const PassModel& model) {
   return options;
 }
 
-tp_job public_job(const Pass& pass, const Job& job) {
+tp_job public_job(const Job& job) {
   if (job.split_value == 0) return {};
-  const Timelines& timelines = *pass.selection().backend->timelines();
-  return {.split = VK_TRUE, .ready = {timelines.ready(), job.split_value}, .done = {timelines.done(), job.split_value}};
+  return {.split = VK_TRUE,
+          .ready = {job.timelines->ready(), job.split_value},
+          .done = {job.timelines->done(), job.split_value}};
+}
+
+tp_pass::Lists lists_of(const std::shared_ptr<Build>& build) {
+  tp_pass::Lists lists{build};
+  for (const Refusal& refusal : build->selection.refusals) {
+    lists.refusals.push_back({name_of(refusal.kind), lists.texts.emplace_back(refusal.reason).c_str()});
+  }
+  for (const PassStage& stage : build->model->description().stages) {
+    lists.stages.push_back(
+        {lists.texts.emplace_back(stage.name).c_str(), name_of(build->selection.stages[lists.stages.size()])});
+  }
+  return lists;
 }
 
 VkCommandBuffer required_commands(VkCommandBuffer commands) {
@@ -71,7 +91,7 @@ VkCommandBuffer required_commands(VkCommandBuffer commands) {
   return commands;
 }
 
-Job own_job(const tp_job* job) { return {read_sized(job, "job").ready.value}; }
+uint64_t split_of(const tp_job* job) { return read_sized(job, "job").ready.value; }
 
 }  // namespace
 
@@ -79,8 +99,8 @@ tp_error* tp_pass_compile(tp_context* context, const tp_model* model, const tp_p
   return guarded([&] {
     tp_pass*& made = result(pass, "pass");
     const tp_pass_desc& given = read_sized(desc, "desc");
-    const PassOptions options = options_of(given, *required(model, "model").model);
-    made = new tp_pass(required(context, "context"), *model, given.backends, options);
+    PassRequest request{std::string(text_or_empty(given.backends)), options_of(given), wants_fp32(given.precision)};
+    made = new tp_pass(required(context, "context"), required(model, "model"), std::move(request));
   });
 }
 
@@ -88,23 +108,38 @@ void tp_pass_destroy(tp_pass* pass) { delete pass; }
 
 tp_error* tp_pass_reserve(tp_pass* pass, const tp_sizes* largest) {
   return guarded([&] {
-    Pass& own = required(pass, "pass").pass;
-    own.reserve(read_sizes(own.model(), largest));
+    required(pass, "pass").pass.preparer().reserve([&](const PassModel& model) { return read_sizes(model, largest); });
+  });
+}
+
+tp_error* tp_pass_reload(tp_pass* pass, tp_model** reloaded) {
+  return guarded([&] {
+    tp_model*& made = result(reloaded, "reloaded");
+    auto handle = std::make_unique<tp_model>();
+    handle->model = required(pass, "pass").pass.preparer().reload();
+    if (handle->model) made = handle.release();
   });
 }
 
 tp_error* tp_pass_get_info(const tp_pass* pass, tp_pass_info* info) {
   return guarded([&] {
-    const Pass& own = required(pass, "pass").pass;
-    const Backend& backend = *own.selection().backend;
+    const Preparer::Latest latest = required(pass, "pass").pass.preparer().latest();
+    const Selection& selection = latest.build->selection;
+    const std::scoped_lock lock(pass->mutex);
+    tp_pass::Lists& lists = pass->lists;
+    if (lists.build.lock() != latest.build) lists = lists_of(latest.build);
+    const auto splits = static_cast<uint32_t>(selection.backend ? selection.backend->split_count() : 0);
     write_sized(info,
-                {.backend = name_of(own.selection().kind),
-                 .refusals = pass->refusals.data(),
-                 .refusal_count = static_cast<uint32_t>(pass->refusals.size()),
-                 .split_count = backend.timelines() != nullptr ? own.band_count() : 0,
-                 .band_count = own.band_count(),
-                 .arena_bytes = own.arena_bytes(),
-                 .weight_bytes = backend.weight_bytes()},
+                {.backend = name_of(selection.kind),
+                 .refusals = lists.refusals.data(),
+                 .refusal_count = static_cast<uint32_t>(lists.refusals.size()),
+                 .stages = lists.stages.data(),
+                 .stage_count = static_cast<uint32_t>(lists.stages.size()),
+                 .split_count = splits * latest.band_count,
+                 .band_count = latest.band_count,
+                 .arena_bytes = latest.arena_bytes,
+                 .history_bytes = latest.history_bytes,
+                 .weight_bytes = selection.weight_bytes},
                 "info");
   });
 }
@@ -112,22 +147,21 @@ tp_error* tp_pass_get_info(const tp_pass* pass, tp_pass_info* info) {
 tp_error* tp_pass_begin(tp_pass* pass, VkCommandBuffer commands, const tp_frame* frame, tp_job* job) {
   return guarded([&] {
     write_sized(job, {}, "job");
-    required(pass, "pass").pass.end_job();
-    const FrameBindings bindings = pass->reader.read(frame, Residence::Device);
-    write_sized(job, public_job(pass->pass, pass->pass.begin(required_commands(commands), bindings)), "job");
+    const FrameBindings bindings = read_frame(required(pass, "pass").pass.start_frame(), frame, Residence::Device);
+    write_sized(job, public_job(pass->pass.begin(required_commands(commands), bindings)), "job");
   });
 }
 
 tp_error* tp_pass_launch(tp_pass* pass, const tp_job* job) {
-  return guarded([&] { required(pass, "pass").pass.launch(own_job(job)); });
+  return guarded([&] { required(pass, "pass").pass.launch(split_of(job)); });
 }
 
 tp_error* tp_pass_resume(tp_pass* pass, VkCommandBuffer commands, tp_job* job) {
   return guarded([&] {
-    const Job split = own_job(job);
+    const uint64_t split = split_of(job);
     write_sized(job, {}, "job");  // so that a host's loop ends after an error
     Pass& own = required(pass, "pass").pass;
-    write_sized(job, public_job(own, own.resume(required_commands(commands), split)), "job");
+    write_sized(job, public_job(own.resume(required_commands(commands), split)), "job");
   });
 }
 
@@ -137,8 +171,8 @@ tp_error* tp_pass_cancel(tp_pass* pass) {
 
 tp_error* tp_pass_run_on_host(tp_pass* pass, const tp_frame* frame) {
   return guarded([&] {
-    const FrameBindings bindings = required(pass, "pass").reader.read(frame, Residence::Host);
-    pass->pass.run_on_host(bindings);
+    HostRun& host = required(pass, "pass").pass.host_run();
+    host.run(read_frame(host.build(), frame, Residence::Host));
   });
 }
 

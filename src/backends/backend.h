@@ -1,90 +1,46 @@
-// What a pass needs of a back end.
+// A pass's graph, compiled and loaded for one device.
 #pragma once
 
-#include <cstdint>
 #include <memory>
-#include <span>
-#include <vector>
+#include <optional>
 
-#include "codegen/program.h"
-#include "gpu/vulkan/timelines.h"
+#include "backends/tuning.h"
+#include "backends/workspace.h"
 
 namespace tensorpass {
 
-using Symbols = std::span<const int64_t>;
-
-struct PassOptions {
-  bool fp32 = false;
-  bool tune = false;
-  bool time_launches = false;
-  bool check_memory = false;
-  bool wgmma = true;
-  bool cooperative_matrix = true;
-  int tiling = 0;
-  int compute_capability = 0;  // if not 0, an older one to generate for; the kernels are still compiled for the device
-  uint32_t frames_in_flight = 3;
-  uint64_t memory_budget_bytes = UINT64_MAX;
-};
-
-struct ImageBinding {
-  VkImageView view = VK_NULL_HANDLE;
-  VkImageLayout layout = VK_IMAGE_LAYOUT_GENERAL;
-};
-
-// One run of the network: a frame, or one band of it.
-struct Run {
-  Symbols symbols;
-  std::span<const PortState> inputs, outputs;
-};
-
-// The graphs whose ports are the pass's. They have the same symbols.
-struct Signature {
-  const Graph& for_inputs;
-  const Graph& for_outputs;
-};
-
-// Kernels and memory for runs up to some size. The calls that a frame makes allocate nothing, but for launch().
-class Workspace {
- public:
-  Workspace() = default;
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  virtual ~Workspace() = default;
-
-  virtual uint64_t arena_bytes() const = 0;
-  virtual std::vector<const Launch*> launches() const = 0;
-  virtual bool fits(Symbols symbols) const = 0;
-  // Fails if earlier work has faulted.
-  virtual void check_health() const {}
-
-  // For the runs that follow; one binding for each port. No frame in flight may have used `slot`.
-  virtual void bind_images(uint32_t slot, std::span<const ImageBinding> inputs,
-                           std::span<const ImageBinding> outputs) = 0;
-  // The whole run, if the back end does not split the frame.
-  virtual void record_before_split(VkCommandBuffer commands, const Run& run) = 0;
-  // Once `ready` reaches `value`, runs the network and takes `done` there.
-  virtual void launch(const Run& /*run*/, uint64_t /*value*/) {}
-  virtual void record_after_split(VkCommandBuffer /*commands*/, const Run& /*run*/) {}
-
-  // After the latest run has finished: checks the guard bytes, and gives each launch's milliseconds (0 if not timed).
-  virtual std::vector<double> collect() = 0;
-};
-
-// A model compiled for one pass. Thread-safe.
+// Thread-safe.
 class Backend {
  public:
-  Backend() = default;
-  Backend(const Backend&) = delete;
-  Backend& operator=(const Backend&) = delete;
-  virtual ~Backend() = default;
+  // `platform` and `graph`, which has been through the rewrites, must outlive it. Fails with InvalidInput, naming the
+  // file and line, if a user's code does not compile.
+  Backend(const Platform& platform, const Graph& graph, Target target, CudaRoute route, PassOptions options);
 
-  virtual Signature signature() const = 0;
-  virtual uint64_t weight_bytes() const = 0;
-  // Null if the back end does not split the frame.
-  virtual const Timelines* timelines() const = 0;
+  uint64_t weight_bytes() const { return loaded_->program().constants.size(); }
+  size_t split_count() const { return split_count_; }
+  // Null if there is no split.
+  const Timelines* timelines() const { return timelines_ ? &*timelines_ : nullptr; }
+
   // Whether a workspace for these sizes stays within the memory budget and the device's limits.
-  virtual bool can_hold(Symbols symbols) const = 0;
-  virtual std::unique_ptr<Workspace> reserve(Symbols symbols) const = 0;
+  bool can_hold(Symbols symbols) const { return holds(loaded_->program(), symbols); }
+  // It must not outlive the back end.
+  std::unique_ptr<Workspace> reserve(Symbols symbols) const;
+
+ private:
+  Program generate(Tilings tilings) const;
+  std::shared_ptr<const LoadedProgram> load(Program program) const;
+  bool holds(const Program& program, Symbols symbols) const;
+  std::vector<TimedLaunch> time(const Tilings& tilings, Symbols symbols) const;
+  std::shared_ptr<const LoadedProgram> tuned(Symbols symbols) const;
+
+  const Platform& platform_;
+  const Graph& graph_;
+  Target target_;
+  CudaRoute route_;
+  PassOptions options_;
+  std::shared_ptr<const LoadedProgram> loaded_;
+  size_t split_count_ = 0;
+  std::optional<Timelines> timelines_;
 };
 
 }  // namespace tensorpass

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "backends/backend.h"
 #include "backends/platform.h"
+#include "backends/run.h"
 
 namespace tensorpass {
 

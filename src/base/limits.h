@@ -24,6 +24,9 @@ inline constexpr size_t kGraphNodes = 1'000'000;        // once operators are sp
 inline constexpr int64_t kGraphPorts = 1024;            // inputs, and outputs
 inline constexpr size_t kSizeConditions = 1000;         // independent ones, that a network puts on its input's size
 inline constexpr size_t kTextValues = size_t{1} << 21;  // in a camera path or a light file
+inline constexpr size_t kStages = 64;                   // of a pass
+inline constexpr size_t kKernelFiles = 1024;            // that a user's kernel includes
+inline constexpr int kPastFrames = 64;                  // in a window
 
 // Of one scene.
 inline constexpr size_t kSceneElements = size_t{1} << 26;      // vertices, triangles, or elements of one accessor

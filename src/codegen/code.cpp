@@ -43,6 +43,10 @@ const char* pattern_of(ScalarOp op, ExprType operand) {
     case ScalarOp::Atan: return "atan({0})";
     case ScalarOp::Tanh: return "hyperbolic_tangent({0})";
     case ScalarOp::Sigmoid: return "sigmoid({0})";
+    case ScalarOp::Function: break;  // only its node knows its name
+    case ScalarOp::PackHalves: return "int(pack_halves({0}, {1}))";
+    case ScalarOp::LowHalf: return "low_half(uint({0}))";
+    case ScalarOp::HighHalf: return "high_half(uint({0}))";
     case ScalarOp::Erf: return "error_function({0})";
     case ScalarOp::Floor: return "floor({0})";
     case ScalarOp::Round: return "round_even({0})";
@@ -66,7 +70,10 @@ ExprType result_of(ScalarOp op, ExprType last_operand) {
     case ScalarOp::Less:
     case ScalarOp::LessOrEqual:
     case ScalarOp::Equal: return ExprType::Bool;
+    case ScalarOp::LowHalf:
+    case ScalarOp::HighHalf:
     case ScalarOp::ToFloat: return ExprType::Float;
+    case ScalarOp::PackHalves:
     case ScalarOp::ToInt: return ExprType::Int;
     default: return last_operand;
   }

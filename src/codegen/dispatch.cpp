@@ -5,11 +5,16 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "codegen/program.h"
+#include "model/routine.h"
 
 namespace tensorpass {
 namespace {
 
 constexpr int64_t kMostGroups = 65535;  // along y or z
+
+int64_t most_groups_along_x(const Routine& routine) {
+  return routine.kind == RoutineKind::CudaKernel ? INT32_MAX : kMostGroups;
+}
 
 uint32_t port_word(const PortState& port, int word) {
   if (!port.values.empty()) return word < std::ssize(port.values) ? std::bit_cast<uint32_t>(port.values[word]) : 0;
@@ -38,7 +43,8 @@ uint32_t argument_word(const Argument& argument, const FrameState& frame) {
 
 std::vector<ArenaRequest> arena_requests(const Program& program, std::span<const int64_t> symbols) {
   for (const Launch& launch : program.launches) {
-    if (launch.groups[1].evaluate(symbols) > kMostGroups || launch.groups[2].evaluate(symbols) > kMostGroups) {
+    if (launch.groups[1].evaluate(symbols) > kMostGroups || launch.groups[2].evaluate(symbols) > kMostGroups ||
+        (launch.call && launch.groups[0].evaluate(symbols) > most_groups_along_x(*launch.call->routine))) {
       fail(ErrorCode::Unsupported,
            "node '{}' has too many rows or images for one launch\n  use a smaller batch or extent", launch.label);
     }
@@ -63,7 +69,7 @@ Dispatch prepare_dispatch(const Launch& launch, const FrameState& frame) {
   }
   const std::array addresses{frame.arena_address, frame.constants_address};
   std::memcpy(dispatch.arguments.data(), addresses.data(), sizeof addresses);
-  uint32_t words = sizeof addresses / sizeof(uint32_t);
+  uint32_t words = kAddressWords;
   for (const Argument& argument : launch.arguments) dispatch.arguments[words++] = argument_word(argument, frame);
   dispatch.argument_bytes = (words + 1) / 2 * 8;
   return dispatch;

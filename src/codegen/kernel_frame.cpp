@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "codegen/user_code.h"
 #include "embedded/integers_inc.h"
 #include "embedded/prelude_comp.h"
 #include "embedded/prelude_cu.h"
@@ -76,6 +77,11 @@ std::string KernelFrame::image(Argument::Kind side, int port) {
   return name;
 }
 
+std::string KernelFrame::function(const Routine& routine, size_t operand_count) {
+  if (functions_.insert(function_name(routine)).second) definitions_ += define_function(routine, operand_count);
+  return function_name(routine);
+}
+
 int KernelFrame::add_table(std::span<const std::byte> bytes) {
   const size_t first_cell = tables_.size() / kCellBytes;
   tables_.insert(tables_.end(), bytes.begin(), bytes.end());
@@ -110,7 +116,7 @@ std::string KernelFrame::source(std::string_view core, const Pieces& pieces) con
   return expand(prelude, {{"switches", tensor_cores},
                           {"declarations", declarations},
                           {"integers", std::string(embedded::integers_inc)}}) +
-         "\n" + body;
+         "\n" + definitions_ + body;
 }
 
 std::vector<Argument> KernelFrame::arguments(int64_t first_cell) const {

@@ -40,6 +40,9 @@ class KernelFrame {
   // Declares the port's image, and gives its name.
   std::string image(Argument::Kind side, int port);
 
+  // Defines a user's pointwise function, and gives its name.
+  std::string function(const Routine& routine, size_t operand_count);
+
   // Pointers to tables that the program's constants hold. Each starts on a cell, and ends on one.
   Expr constant(Code& code, ValueId value);
   Expr table(Code& code, int first_cell);
@@ -58,7 +61,8 @@ class KernelFrame {
   std::vector<Argument> arguments_{{}};  // the first is the tables' place
   std::vector<std::byte> tables_;
   std::map<ValueId, int> constants_;
-  std::set<std::string> declarations_;
+  std::set<std::string> declarations_, functions_;
+  std::string definitions_;  // of the functions
 };
 
 // A kernel and its grid.

@@ -59,7 +59,10 @@ Expr Lowering::elementwise(const Node& node, ScalarOp op, const Coords& at) {
   std::vector<Expr> operands;
   operands.reserve(node.inputs.size());
   for (const ValueId input : node.inputs) operands.push_back(broadcast(input, at));
-  return code_.apply(op, operands);
+  if (op != ScalarOp::Function) return code_.apply(op, operands);
+  std::string call = frame_.function(*node.as<op::Elementwise>()->function, operands.size()) + "({0}";
+  for (size_t index = 1; index < operands.size(); ++index) call += fmt::format(", {{{}}}", index);
+  return code_.call(call + ")", ExprType::Float, operands);
 }
 
 Expr Lowering::concat(const Node& node, int axis, const Coords& at) {

@@ -9,11 +9,36 @@
 #include "codegen/loop_kernel.h"
 #include "codegen/matrix_conv.h"
 #include "codegen/step_report.h"
+#include "codegen/user_code.h"
+#include "plan/graph_facts.h"
 
 namespace tensorpass::compiler {
 namespace {
 
-constexpr int kAddressBytes = 16;  // the arena's and the constants'
+// The language that a step must be in; for a call that is no kernel, that of the launches which run in the same place.
+std::optional<Language> fixed_language(const Graph& graph, const Target& target, const Step& step) {
+  if (step.stage != Stage::Network) return Language::Glsl;
+  if (!step.anchor) return std::nullopt;
+  if (is_convolution(graph[*step.anchor])) return target.language;
+  const auto* call = graph[*step.anchor].as<op::Call>();
+  if (call == nullptr) return std::nullopt;
+  const RoutineKind kind = call->routine->kind;
+  return kind == RoutineKind::GlslKernel || kind == RoutineKind::Cpu ? Language::Glsl : Language::Cuda;
+}
+
+// Each change of language may cost a split, so steps between two of one language take theirs.
+std::vector<Language> choose_languages(const Graph& graph, const Target& target, const std::vector<Step>& steps) {
+  std::vector<Language> languages;
+  Language before = Language::Glsl;
+  for (size_t index = 0; index < steps.size(); ++index) {
+    const std::optional<Language> fixed = fixed_language(graph, target, steps[index]);
+    if (!fixed) continue;
+    languages.resize(index, before == *fixed ? before : target.language);
+    languages.push_back(before = *fixed);
+  }
+  languages.resize(steps.size(), target.language);
+  return languages;
+}
 
 class ProgramWriter {
  public:
@@ -21,7 +46,12 @@ class ProgramWriter {
       : graph_(graph), target_(target), options_(options), plan_(make_plan(graph, target, options.fp32)) {}
 
   Program run() && {
-    for (const Step& step : plan_.steps) step.conv ? add_matrix_conv(step) : add_loop(step);
+    const std::vector<Language> languages = choose_languages(graph_, target_, plan_.steps);
+    for (size_t index = 0; index < languages.size(); ++index) {
+      const Step& step = plan_.steps[index];
+      language_ = languages[index];
+      !step.tensors.empty() ? add_call(step) : step.conv ? add_matrix_conv(step) : add_loop(step);
+    }
     find_lifetimes();
     return std::move(program_);
   }
@@ -59,18 +89,46 @@ class ProgramWriter {
     add_launch(step, std::move(launch), generate);
   }
 
-  void add_launch(const Step& step, Launch launch, const std::function<KernelText(KernelFrame&)>& generate) {
-    const Language language = step.stage == Stage::Network ? target_.language : Language::Glsl;
-    const int most_bytes = std::min<int>(language == Language::Glsl ? target_.push_constant_bytes : INT32_MAX,
+  void add_call(const Step& step) {
+    Launch launch = describe_call(graph_, plan_, step);
+    launch.arguments = call_arguments(graph_, step);
+    launch.kernel = -1;
+    const Routine& routine = *launch.call->routine;
+    if (routine.kind == RoutineKind::GlslKernel || routine.kind == RoutineKind::CudaKernel) {
+      const auto [x, y, z] = routine.block;
+      if (x * y * z > target_.max_threads) {
+        fail(ErrorCode::Unsupported, "{} has {} threads in a block, and this device allows {}", routine.name, x * y * z,
+             target_.max_threads);
+      }
+      launch.groups = launch.call->grid;
+      launch.kernel = add_kernel(generate_user_kernel(*launch.call, launch.arguments));
+      program_.kernels[launch.kernel].threads_y = y;
+      program_.kernels[launch.kernel].threads_z = z;
+    }
+    if (!has_room_for(launch.arguments) && routine.kind != RoutineKind::Cpu) {
+      fail(ErrorCode::Unsupported,
+           "{} has more tensors, extents and parameters than this device can give one launch\n"
+           "  join some of its images into one tensor",
+           routine.name);
+    }
+    program_.launches.push_back(std::move(launch));
+  }
+
+  bool has_room_for(const std::vector<Argument>& arguments) const {
+    const int most_bytes = std::min<int>(language_ == Language::Glsl ? target_.push_constant_bytes : INT32_MAX,
                                          sizeof(Dispatch::arguments));
+    return std::cmp_less_equal(4 * (kAddressWords + arguments.size()), most_bytes);
+  }
+
+  void add_launch(const Step& step, Launch launch, const std::function<KernelText(KernelFrame&)>& generate) {
     for (const bool few_arguments : {false, true}) {
-      KernelFrame frame(graph_, plan_, step, language, few_arguments);
+      KernelFrame frame(graph_, plan_, step, language_, few_arguments);
       KernelText text = generate(frame);
       launch.arguments = frame.arguments(std::ssize(program_.constants) / kCellBytes);
-      if (kAddressBytes + 4 * std::ssize(launch.arguments) > most_bytes) continue;
+      if (!has_room_for(launch.arguments)) continue;
       add_constants(frame.tables());
       launch.groups = text.groups;
-      launch.kernel = add_kernel(language, std::move(text));
+      launch.kernel = add_kernel(std::move(text));
       program_.launches.push_back(std::move(launch));
       return;
     }
@@ -86,11 +144,11 @@ class ProgramWriter {
     if (!tables.empty()) std::memcpy(&program_.constants[first], tables.data(), tables.size());
   }
 
-  int add_kernel(Language language, KernelText text) {
-    if (language == Language::Cuda) text.source.insert(0, fmt::format("#define KERNEL_NAME {}\n", text.name));
+  int add_kernel(KernelText text) {
+    if (language_ == Language::Cuda) text.source.insert(0, fmt::format("#define KERNEL_NAME {}\n", text.name));
     const auto [found, added] = kernels_.try_emplace(text.source, static_cast<int>(program_.kernels.size()));
     if (added) {
-      program_.kernels.push_back({language, std::move(text.name), std::move(text.source),
+      program_.kernels.push_back({language_, std::move(text.name), std::move(text.source),
                                   static_cast<uint32_t>(text.threads), static_cast<uint32_t>(text.subgroup_size),
                                   static_cast<uint32_t>(text.shared_bytes)});
     }
@@ -116,6 +174,7 @@ class ProgramWriter {
   Plan plan_;
   Program program_;
   std::map<std::string, int> kernels_;  // by source
+  Language language_ = Language::Glsl;  // of the step in hand
   bool reversed_ = false;
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,6 +26,9 @@ struct Kernel {
   uint32_t threads = 0;        // along x
   uint32_t subgroup_size = 0;  // if not 0, the pipeline must require this size, and full subgroups
   uint32_t shared_bytes = 0;
+  uint32_t threads_y = 1, threads_z = 1;
+
+  std::array<uint32_t, 3> block() const { return {threads, threads_y, threads_z}; }
 };
 
 // One 32-bit word of a kernel's arguments. The words follow the arena's and the constants' 64-bit addresses.
@@ -44,10 +48,13 @@ struct Argument {
 enum PortWord : uint8_t { kAddressLow, kAddressHigh, kOriginX, kOriginY, kFirstRow, kEndRow, kEncodeSrgb };
 
 struct Launch {
-  int kernel = 0;  // equal kernels are shared
+  int kernel = 0;  // equal kernels are shared; -1 for a call that is not a kernel
   Stage stage = Stage::Network;
   std::array<Dim, 3> groups{1, 1, 1};
   std::vector<Argument> arguments;
+  // If it runs a routine. The first arguments are then the offsets of its inputs, its outputs and its scratch, and the
+  // values of its parameters.
+  std::optional<op::Call> call;
 
   std::string label;    // the name of its main node
   std::string summary;  // what was fused, such as "conv 3x3 64>64 +epilogue +pool"
@@ -97,6 +104,8 @@ struct FrameState {
   std::span<const uint64_t> tensor_byte_offsets;
   std::span<const PortState> inputs, outputs;
 };
+
+inline constexpr size_t kAddressWords = 4;  // before the arguments: the arena's and the constants'
 
 struct Dispatch {
   std::array<uint32_t, 3> groups{};  // skip the launch if one is 0

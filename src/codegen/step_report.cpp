@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include "model/node_kinds.h"
+#include "model/routine.h"
 #include "plan/graph_facts.h"
 
 namespace tensorpass::compiler {
@@ -42,7 +44,7 @@ std::string summary(const Graph& graph, const Step& step, const std::set<ValueId
   for (const ValueId value : nodes) {
     const Node& node = graph[value];
     if (value == step.anchor) continue;
-    if (node.as<op::Elementwise>()) fused.insert("elementwise");
+    if (node.as<op::Elementwise>()) fused.insert(is_opaque(node) ? "function" : "elementwise");
     if (node.as<op::Pool>()) fused.insert("pool");
     if (node.as<op::Upsample>()) fused.insert("upsample");
     if (node.as<op::DepthToSpace>()) fused.insert("shuffle");
@@ -90,6 +92,14 @@ Dim flops(const Graph& graph, const Node& node) {
   const Shape& weights = graph[node.inputs[1]].shape;
   const Shape& pixels = node.as<op::Conv>() ? node.shape : graph[node.inputs[0]].shape;
   return pixels[0] * pixels[2] * pixels[3] * element_count(weights) * 2;
+}
+
+Launch describe_call(const Graph& graph, const Plan& plan, const Step& step) {
+  const Node& node = graph[*step.anchor];
+  Launch launch{.call = *node.as<op::Call>(), .label = node.name};
+  launch.summary = kRoutineKindNames[static_cast<size_t>(launch.call->routine->kind)];
+  for (const StorageId tensor : step.tensors) launch.bytes = launch.bytes + plan.storages[tensor].bytes();
+  return launch;
 }
 
 Launch describe_step(const Graph& graph, const Plan& plan, const Step& step) {

@@ -14,6 +14,7 @@ std::set<StorageId> storages_read(const Step& step);
 Dim flops(const Graph& graph, const Node& node);
 
 // A launch with its stage, label, summary, FLOPs, bytes and tuning key.
+Launch describe_call(const Graph& graph, const Plan& plan, const Step& step);
 Launch describe_step(const Graph& graph, const Plan& plan, const Step& step);
 
 }  // namespace tensorpass::compiler

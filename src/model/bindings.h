@@ -52,14 +52,57 @@ struct MotionUnits {
   MotionUnit image = MotionUnit::Pixels, tensor = MotionUnit::Pixels;
 };
 
-// One image's share of an input tensor's channels.
-struct ImageSource {
+// What a warp does with the change in jitter since the last frame.
+enum class JitterUse : uint8_t { Ignore, Add, Remove };
+
+// Moves history along motion vectors. By default one points from a pixel to where it was, with x right and y down.
+struct Warp {
   std::string image;
+  MotionUnit units = MotionUnit::Pixels;
+  bool forward = false, flip_y = false;
+  JitterUse jitter = JitterUse::Ignore;
+  bool cubic = false;
+  bool zero_outside = false;  // otherwise the edge is repeated
+
+  bool operator==(const Warp&) const = default;
+};
+
+// Features and History are tensors of any number of channels, which only the length of Encoding::channels gives.
+enum class Origin : uint8_t {
+  Image,
+  Features,  // from an earlier stage, cropped to the frame
+  History,   // one of this network's outputs, from the last frame
+};
+
+// One picture's share of an input tensor's channels.
+struct ImageSource {
+  std::string image;  // or the name of the features, or of the output tensor
   Encoding encoding;
   std::optional<float> exposure = 1.0F;  // automatic if there is none
   std::optional<DepthLinearization> depth;
   std::optional<MotionUnits> motion;
   bool resample = false;  // the image has an extent of its own, and is resampled to the frame's
+
+  Origin origin = Origin::Image;
+  int age = 0;            // "color@-2" has an age of 2: it is the image "color" as it was two frames ago
+  bool feedback = false;  // that image is made by this stage or a later one
+  std::optional<Warp> warp;
+
+  // Without its age.
+  std::string current_name() const { return age == 0 ? image : image.substr(0, image.rfind('@')); }
+};
+
+// A tensor's extent over the frame's. One of the two is 1.
+struct Zoom {
+  int up = 1, down = 1;
+
+  Dim operator()(const Dim& extent) const { return ceil_div(extent * up, down); }
+  bool operator==(const Zoom&) const = default;
+};
+
+// For a slider. It is not enforced.
+struct ValueRange {
+  float least = 0, most = 0;
 };
 
 struct InputBinding {
@@ -69,25 +112,30 @@ struct InputBinding {
   // Image.
   Layout layout = Layout::Nchw;
   std::vector<ImageSource> sources;  // in channel order
-  int zoom = 1;                      // the tensor's extent over the frame's
+  Zoom zoom;
 
   // Buffer and Parameter.
   std::string port;
   std::vector<int64_t> shape;  // kFreeExtent where each frame says
   std::vector<float> values;   // a Parameter's until the host sets it; empty if the host must
+  ValueRange range;            // a Parameter's
+  std::string history;         // in place of a Buffer's port: the output tensor that it is given from the last frame
 };
 
 struct OutputBinding {
   std::string tensor;
-  std::string port;
+  std::string port;  // empty if the tensor is wanted only as history
   PortKind kind = PortKind::Buffer;
 
   // Image.
   Layout layout = Layout::Nchw;
   Encoding encoding;
-  std::string source;  // the input image whose exposure is undone and whose chroma and alpha are carried, if any
-  bool alpha = true;   // if false, alpha is 1
-  bool clamp = false;  // to 0..1, before the transfer curve is undone
+  std::string source;     // the input image whose exposure is undone and whose chroma and alpha are carried, if any
+  bool alpha = true;      // if false, alpha is 1
+  bool clamp = false;     // to 0..1, before the transfer curve is undone
+  bool features = false;  // it is only cropped to the frame, and has no encoding
+
+  bool exported = true;  // the host is given it
 };
 
 // How the frame is fitted to the network. What is not set is found from the network.
@@ -110,23 +158,12 @@ struct PortInfo {
   std::string name;
   std::string tensor;  // the first that it feeds, or the one that it comes from
   PortKind kind = PortKind::Buffer;
-  Content content = Content::Data;  // Image
-  int channels = 0;                 // Image: how many of R, G, B and A mean something. Parameter: how many values
-  std::vector<float> values;        // Parameter: the default, if there is one
-};
-
-// In the order of the lowered graphs' ports. An image that feeds several tensors is one port.
-std::vector<PortInfo> input_ports(const Bindings& bindings);
-std::vector<PortInfo> output_ports(const Bindings& bindings);
-
-// The whole pass as one graph, before the rewrites. Each symbol is by itself an extent of some input port, and every
-// other extent of an input port is a constant or a multiple of a symbol. Fails with Unsupported if the importer does.
-Graph lower_pass(const Model& model, const Bindings& bindings);
-
-// The bindings alone, for a back end that runs the network by other means. The two graphs have the same symbols.
-struct SurroundingGraphs {
-  Graph before;  // from the pass's inputs to one Buffer for each of Bindings::inputs, named as the tensor
-  Graph after;   // from the pass's inputs, then one Buffer for each of Bindings::outputs, to the pass's outputs
+  Content content = Content::Data;   // Image
+  int channels = 0;                  // Image: how many of R, G, B and A mean something. Parameter: how many values
+  std::vector<float> values;         // Parameter: the default, if there is one
+  ValueRange range;                  // Parameter
+  std::optional<Transfer> transfer;  // Image: the curve that a network is given it in
+  size_t stage = 0;                  // that has `tensor`
 };
 
 using Extents = std::vector<int64_t>;
@@ -135,12 +172,9 @@ using Extents = std::vector<int64_t>;
 // or nothing if the network refuses those shapes.
 using ShapeProbe = std::function<std::optional<std::vector<Extents>>(std::span<const Extents> input_shapes)>;
 
-// `probe` is called only if the importer does not know the network's operators.
-SurroundingGraphs lower_around_network(const Model& model, const Bindings& bindings, const ShapeProbe& probe);
-
 // Finds a frame's symbols from the shapes of its inputs: {1, 4, height, width} for an image, and anything for a
 // Parameter. Fails with InvalidInput if the shapes disagree with each other or with the graph's requirements; allocates
-// only then. Serves lower_pass's graph, rewritten or not, and SurroundingGraphs::before.
+// only then. Serves lower_pass's graph, rewritten or not, given a shape for each of the host's ports.
 void solve_symbols(const Graph& graph, std::span<const std::span<const int64_t>> input_shapes,
                    std::span<int64_t> symbols);
 

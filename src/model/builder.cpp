@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "model/interpreter.h"
+#include "model/node_kinds.h"
 #include "model/operations.h"
 
 namespace tensorpass {
@@ -39,6 +40,8 @@ class KeyWriter {
       key_ += field.to_string();
     } else if constexpr (std::is_same_v<T, float>) {
       key_ += std::to_string(std::bit_cast<uint32_t>(field));
+    } else if constexpr (std::is_same_v<T, std::shared_ptr<const Routine>>) {
+      key_ += std::to_string(reinterpret_cast<uintptr_t>(field.get()));
     } else if constexpr (std::is_scalar_v<T>) {
       key_ += std::to_string(static_cast<int64_t>(field));
     } else {
@@ -57,7 +60,7 @@ class KeyWriter {
   }
   void write_op(const op::Extent& op) { write(op.value); }
   void write_op(const op::Iota& op) { write(op.axis); }
-  void write_op(const op::Elementwise& op) { write(op.op); }
+  void write_op(const op::Elementwise& op) { write(op.op, op.function); }
   void write_op(const op::Conv& op) { write(op.strides, op.dilations, op.pads, op.groups); }
   void write_op(const op::ConvTranspose& op) { write(op.strides, op.dilations, op.pads, op.groups); }
   void write_op(const op::Pool& op) { write(op.reduction, op.window, op.strides, op.dilations); }
@@ -68,6 +71,8 @@ class KeyWriter {
   void write_op(const op::Concat& op) { write(op.axis); }
   void write_op(const op::Transpose& op) { write(op.order); }
   void write_op(const op::Reduce& op) { write(op.reduction, op.axes); }
+  void write_op(const op::Call& op) { write(op.routine, op.shapes); }
+  void write_op(const op::Result& op) { write(op.index); }
   template <typename T>
     requires std::is_empty_v<T>
   void write_op(const T& /*op*/) {}
@@ -131,6 +136,11 @@ void GraphBuilder::output(const std::string& name, PortKind kind, Value value) {
   graph_.outputs.push_back({name, kind, value.id()});
 }
 
+bool GraphBuilder::is_parameter(Value value) const {
+  const auto* input = value.node().as<op::Input>();
+  return input != nullptr && graph_.inputs[static_cast<size_t>(input->port)].kind == PortKind::Parameter;
+}
+
 Value GraphBuilder::constant(Tensor tensor) { return constant(std::make_shared<const Tensor>(std::move(tensor))); }
 
 Value GraphBuilder::constant(const std::shared_ptr<const Tensor>& tensor) {
@@ -158,12 +168,13 @@ Value GraphBuilder::iota(const Dim& count, int axis, int rank) {
 
 Value GraphBuilder::add(Op op, const std::vector<Value>& inputs, Type type, Shape shape) {
   check_shape(shape);
-  Node node{std::move(op), {}, type, std::move(shape), name_, fp32_};
+  Node node{std::move(op), {}, type, std::move(shape), prefix_ + name_, fp32_};
   for (const Value input : inputs) node.inputs.push_back(input.id());
   if (const auto* given = node.as<op::Constant>()) {
     folding_budget_ += kFoldsPerConstant * (std::ssize(given->tensor->floats) + std::ssize(given->tensor->ints));
     return intern(std::move(node));
   }
+  if (is_opaque(node)) return intern(std::move(node));
   if (const Value folded = fold_constants(node)) return folded;
   if (const Value folded = fold_symbolic(node)) return folded;
   return intern(std::move(node));
@@ -198,7 +209,7 @@ Value GraphBuilder::fold_constants(const Node& node) {
   if (count > std::max(given, kMaxGrownElements) || cost > folding_budget_) return {};
   folding_budget_ -= cost;
   const auto tensor = std::make_shared<const Tensor>(evaluate_node(node, inputs, {}));
-  return intern({op::Constant{tensor}, {}, node.type, node.shape, name_});
+  return intern({op::Constant{tensor}, {}, node.type, node.shape, node.name});
 }
 
 Value GraphBuilder::fold_symbolic(const Node& node) {
@@ -274,11 +285,11 @@ void GraphBuilder::require(Requirement requirement) {
 }
 
 void GraphBuilder::require_equal(const Dim& left, const Dim& right, const std::string& what) {
-  if (left != right) require({left, right, false, fmt::format("node '{}' {}", escape_braces(name_), what)});
+  if (left != right) require({left, right, false, fmt::format("node '{}' {}", escape_braces(prefix_ + name_), what)});
 }
 
 void GraphBuilder::require_at_least(const Dim& left, const Dim& right, const std::string& what) {
-  require({left, right, true, fmt::format("node '{}' {}", escape_braces(name_), what)});
+  require({left, right, true, fmt::format("node '{}' {}", escape_braces(prefix_ + name_), what)});
 }
 
 bool GraphBuilder::proves_at_least(const Dim& a, const Dim& b) const {

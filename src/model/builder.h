@@ -52,10 +52,13 @@ class GraphBuilder {
   const std::vector<std::string>& symbols() const { return graph_.symbols; }
   Value input(const std::string& name, PortKind kind, Shape shape, Type type = Type::Float);
   void output(const std::string& name, PortKind kind, Value value);
+  bool is_parameter(Value value) const;
 
   // Node::name and Node::fp32 of the nodes made from now on.
   void set_name(std::string name) { name_ = std::move(name); }
   const std::string& name() const { return name_; }
+  // Goes before each name, to tell the stages of a chain apart.
+  void set_prefix(std::string prefix) { prefix_ = std::move(prefix); }
   void set_fp32(bool fp32) { fp32_ = fp32; }
   bool fp32() const { return fp32_; }
 
@@ -98,7 +101,7 @@ class GraphBuilder {
   std::vector<Dim> never_negative_;
   std::unordered_set<std::string> zero_;
   int64_t folding_budget_ = int64_t{1} << 26;  // in elements; grows with the constants given
-  std::string name_;
+  std::string prefix_, name_;
   bool fp32_ = false;
 };
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/half.h"
 #include "model/interpreter.h"
 #include "model/node_kinds.h"
 
@@ -165,9 +166,26 @@ class Evaluator {
     result_.ints = sum_offsets(make_tables(shape(), [&](size_t axis, int64_t i) { return axis == counted ? i : 0; }));
   }
 
+  [[noreturn]] static void refuse_routine() {
+    fail(ErrorCode::Unsupported, "a user's kernel, function or callback runs only on a Vulkan device");
+  }
+  void run(const op::Call& /*op*/) const { refuse_routine(); }
+  void run(const op::Result& /*op*/) const { refuse_routine(); }
+
+  void convert_halves(ScalarOp op, const Tensor& first, const Tensor& last) {
+    for (const int64_t word : first.ints) {
+      result_.floats.push_back(from_half(static_cast<uint16_t>(op == ScalarOp::LowHalf ? word : word >> 16)));
+    }
+    for (size_t i = 0; i < first.floats.size(); ++i) {
+      result_.ints.push_back(static_cast<int32_t>(to_half(first.floats[i]) | uint32_t{to_half(last.floats[i])} << 16));
+    }
+  }
+
   void run(const op::Elementwise& op) {
+    if (op.op == ScalarOp::Function) refuse_routine();
     std::vector<Tensor> operands;
     for (const Tensor* input : inputs_) operands.push_back(expanded(*input));
+    if (op.op >= ScalarOp::PackHalves) return convert_halves(op.op, operands[0], operands.back());
     Tensor& first = operands[0];
     const Tensor& second = operands[std::min<size_t>(1, operands.size() - 1)];
     const auto map = [&](auto& a, const auto& b, const auto& c) {

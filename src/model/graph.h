@@ -14,6 +14,8 @@
 
 namespace tensorpass {
 
+struct Routine;
+
 // Each node makes one value; this is the node's index in Graph::nodes.
 using ValueId = int32_t;
 // Along y, then x.
@@ -44,6 +46,7 @@ struct Iota {
 // Each input has the node's rank or rank 0, and is broadcast along the axes where its extent is the constant 1.
 struct Elementwise {
   ScalarOp op = ScalarOp::Add;
+  std::shared_ptr<const Routine> function;  // for ScalarOp::Function
 };
 // Inputs: x and Constant weights [out, in / groups, ky, kx]. A bias is an Add. Output (0, 0) has its first tap at
 // -pads; x is zero outside.
@@ -103,12 +106,23 @@ struct Reduce {
 };
 // [..., m, k] x [..., k, n]. Both have the node's rank; the leading axes are broadcast as by Elementwise.
 struct MatMul {};
+// Runs a routine. Inputs: its tensors, then its parameters, each an Input or a Constant. Only Results read its value.
+struct Call {
+  std::shared_ptr<const Routine> routine;
+  std::vector<Shape> shapes;  // of the routine's inputs and then its outputs, as it sees them
+  std::array<Dim, 3> grid;
+  Dim scratch_bytes;
+};
+// One output of the Call that is its input.
+struct Result {
+  int index = 0;
+};
 
 }  // namespace op
 
 using Op = std::variant<op::Input, op::Constant, op::Extent, op::Iota, op::Elementwise, op::Conv, op::ConvTranspose,
                         op::Pool, op::Upsample, op::DepthToSpace, op::Pad, op::Slice, op::Concat, op::Transpose,
-                        op::Reshape, op::Broadcast, op::Gather, op::Reduce, op::MatMul>;
+                        op::Reshape, op::Broadcast, op::Gather, op::Reduce, op::MatMul, op::Call, op::Result>;
 
 struct Node {
   Op op;

@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
+#include "model/routine.h"
 
 namespace tensorpass {
 namespace {
@@ -120,6 +122,20 @@ void check_requirements(const Graph& graph, std::span<const int64_t> symbols) {
   }
 }
 
+std::vector<Tensor> run_routine(const op::Call& call, std::span<const Tensor> inputs,
+                                std::span<const int64_t> symbols) {
+  std::vector<Tensor> outputs = call.routine->run(inputs);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const std::vector<int64_t> expected = evaluate(call.shapes[inputs.size() + index], symbols);
+    if (outputs[index].shape == expected) continue;
+    fail(ErrorCode::InvalidInput,
+         "the network gave '{}' the shape {}, where {} was expected\n  an output's shape must follow from the inputs' "
+         "shapes",
+         call.routine->outputs[index].name, outputs[index].shape, expected);
+  }
+  return outputs;
+}
+
 std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs) {
   std::vector<std::vector<int64_t>> shapes;
   for (const Tensor& input : inputs) shapes.push_back(input.shape);
@@ -133,6 +149,7 @@ std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs
   for (size_t i = 0; i < inputs.size(); ++i) check_tensor(graph, graph.inputs[i], inputs[i], symbols);
   const std::vector<size_t> last = last_uses(graph);
   std::vector<Tensor> computed(graph.nodes.size());
+  std::map<ValueId, std::vector<Tensor>> results;  // of each Call
   const auto tensor_of = [&](ValueId value) -> const Tensor* {
     if (const auto* input = graph[value].as<op::Input>()) return &inputs[static_cast<size_t>(input->port)];
     if (const auto* constant = graph[value].as<op::Constant>()) return constant->tensor.get();
@@ -147,7 +164,15 @@ std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs
     }
     std::vector<const Tensor*> operands(node.inputs.size());
     std::ranges::transform(node.inputs, operands.begin(), tensor_of);
-    computed[i] = evaluate_node(node, operands, symbols);
+    if (const auto* call = node.as<op::Call>(); call != nullptr && call->routine->run) {
+      std::vector<Tensor> arguments;
+      for (const Tensor* operand : operands) arguments.push_back(*operand);
+      results[static_cast<ValueId>(i)] = run_routine(*call, arguments, symbols);
+    } else if (const auto* result = node.as<op::Result>()) {
+      computed[i] = std::move(results.at(node.inputs[0])[static_cast<size_t>(result->index)]);
+    } else {
+      computed[i] = evaluate_node(node, operands, symbols);
+    }
     for (const ValueId input : node.inputs) {
       if (last[static_cast<size_t>(input)] == i) computed[static_cast<size_t>(input)] = {};
     }

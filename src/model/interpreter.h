@@ -25,7 +25,10 @@ std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs
 // For symbols that are already bound and checked.
 std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs, std::span<const int64_t> symbols);
 
-// Any node but an Input.
+// For a routine that has `run`. Holds it to the call's shapes.
+std::vector<Tensor> run_routine(const op::Call& call, std::span<const Tensor> inputs, std::span<const int64_t> symbols);
+
+// Any node but an Input. Fails with Unsupported on an opaque one.
 Tensor evaluate_node(const Node& node, std::span<const Tensor* const> inputs, std::span<const int64_t> symbols);
 
 }  // namespace tensorpass

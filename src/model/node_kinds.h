@@ -15,6 +15,11 @@ inline bool is_elementwise(const Node& node, ScalarOp op) {
   return elementwise != nullptr && elementwise->op == op;
 }
 
+// Whether the node runs, or comes from, code that the compiler cannot see.
+inline bool is_opaque(const Node& node) {
+  return is_any<op::Call, op::Result>(node) || is_elementwise(node, ScalarOp::Function);
+}
+
 // What a reduction combines two elements with.
 inline ScalarOp scalar_op(Reduction reduction) {
   switch (reduction) {

@@ -36,6 +36,7 @@ int operand_count(ScalarOp op) {
     case Less:
     case LessOrEqual:
     case Equal:
+    case PackHalves:
     case And:
     case Or: return 2;
     default: return 1;
@@ -49,7 +50,10 @@ Type result_type(ScalarOp op, Type operand) {
     case Less:
     case LessOrEqual:
     case Equal: return Type::Bool;
+    case LowHalf:
+    case HighHalf:
     case ToFloat: return Type::Float;
+    case PackHalves:
     case ToInt: return Type::Int;
     default: return operand;
   }

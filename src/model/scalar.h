@@ -47,6 +47,12 @@ enum class ScalarOp : uint8_t {
   // From any other type. ToInt rounds toward zero.
   ToFloat,
   ToInt,
+  // Between two Floats and an Int that holds them as halves, the first in the low bits.
+  PackHalves,
+  LowHalf,
+  HighHalf,
+  // A user's function of any number of Floats.
+  Function,
 };
 
 int operand_count(ScalarOp op);

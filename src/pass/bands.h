@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "backends/backend.h"
+#include "backends/run.h"
 
 namespace tensorpass {
 

@@ -47,9 +47,11 @@ std::vector<int64_t> symbols_for(const Graph& graph, int64_t width, int64_t heig
   return symbols;
 }
 
-Json describe_ports(const std::vector<PortInfo>& ports, const std::vector<TensorSignature>& tensors) {
+Json describe_ports(const PassDescription& pass, bool inputs) {
   Json list = Json::array();
-  for (const PortInfo& port : ports) {
+  for (const PortInfo& port : inputs ? input_ports(pass.stages) : output_ports(pass.stages)) {
+    const Model& model = *pass.stages[port.stage].model;
+    const std::vector<TensorSignature>& tensors = inputs ? model.inputs : model.outputs;
     Json entry{{"name", port.name},
                {"kind", kPortKindNames[static_cast<size_t>(port.kind)]},
                {"tensor", port.tensor},
@@ -61,7 +63,7 @@ Json describe_ports(const std::vector<PortInfo>& ports, const std::vector<Tensor
 }
 
 void add_shapes(Json& list, const Graph& graph, const std::vector<Port>& ports, std::span<const int64_t> symbols) {
-  for (size_t index = 0; index < ports.size(); ++index) {
+  for (size_t index = 0; index < list.size(); ++index) {
     const Extents shape = evaluate(graph[ports[index].value].shape, symbols);
     if (ports[index].kind == PortKind::Image) {
       list[index]["width"] = shape[3];
@@ -91,6 +93,16 @@ Json describe_plan(const Program& program, std::span<const int64_t> symbols) {
           {"launches", std::move(launches)}};
 }
 
+Json describe_stages(const PassDescription& pass) {
+  Json list = Json::array();
+  for (const PassStage& stage : pass.stages) {
+    list.push_back({{"name", stage.name},
+                    {"kind", stage.routine ? kRoutineKindNames[static_cast<size_t>(stage.routine->kind)] : "network"},
+                    {"source", stage.model->name}});
+  }
+  return list;
+}
+
 Json describe_node(const UnsupportedNode& node) {
   return {{"name", node.name},
           {"operator", node.op_type},
@@ -102,9 +114,13 @@ Json describe_node(const UnsupportedNode& node) {
 }  // namespace
 
 std::string inspect_pass(const PassDescription& pass, const InspectOptions& options) {
-  const Model& model = *pass.model;
+  const auto network = std::ranges::find(pass.stages, nullptr, &PassStage::routine);
+  const Model& model = *(network != pass.stages.end() ? *network : pass.stages[0]).model;
+  int64_t weights = 0;
+  for (const PassStage& stage : pass.stages) weights += stage.model->weight_count;
   const Target target = typical_target(options.backend);
-  const auto own = declared_frame(model, pass.bindings).value_or(std::array<int64_t, 2>{1080, 1920});
+  const auto own =
+      declared_frame(*pass.stages[0].model, pass.stages[0].bindings).value_or(std::array<int64_t, 2>{1080, 1920});
   const int64_t width = options.width != 0 ? options.width : own[1];
   const int64_t height = options.height != 0 ? options.height : own[0];
   Json report{{"version", kReportVersion},
@@ -112,13 +128,14 @@ std::string inspect_pass(const PassDescription& pass, const InspectOptions& opti
               {"model", model.name},
               {"producer", model.producer},
               {"opset", model.opset},
-              {"weights", model.weight_count},
+              {"weights", weights},
+              {"stages", describe_stages(pass)},
               {"width", width},
               {"height", height},
               {"backend", options.backend},
               {"precision", options.fp32 || pass.fp32 ? "fp32" : "fp16"},
-              {"inputs", describe_ports(input_ports(pass.bindings), model.inputs)},
-              {"outputs", describe_ports(output_ports(pass.bindings), model.outputs)},
+              {"inputs", describe_ports(pass, true)},
+              {"outputs", describe_ports(pass, false)},
               {"unsupported", Json::array()},
               {"plan", nullptr}};
   try {

@@ -1,15 +1,16 @@
-// Finds a pass's model and settings, and applies the caller's overrides.
+// Finds a pass's stages and their settings.
 #include "pass/pass_file.h"
 
 #include <algorithm>
 
 #include "base/environment.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "model/bindings/defaults.h"
-#include "model/bindings/tensors.h"
-#include "pass/pass_file_bindings.h"
+#include "base/limits.h"
+#include "base/spelling.h"
+#include "pass/backend_kind.h"
+#include "pass/pass_file_links.h"
+#include "pass/pass_file_routine.h"
+#include "pass/raw_tensors.h"
 
 namespace tensorpass {
 namespace {
@@ -18,166 +19,164 @@ namespace {
 constexpr const char* kMetadataKey = "tensorpass";
 
 // Comes before any other check, since a later version's keys are unknown to this one.
-void check_keys(const Setting& root, bool names_model) {
+void check_version(const Setting& root) {
   if (const Setting* version = root.find("version"); version && version->as_integer(1, INT32_MAX) > kPassFileVersion) {
     version->refuse(fmt::format("this is a version {} pass, and this tensorpass reads version {}\n  upgrade tensorpass",
                                 version->number, kPassFileVersion));
   }
-  std::vector<std::string_view> keys{"version", "precision", "fp32_nodes", "frame", "inputs", "outputs"};
-  if (names_model) keys.emplace_back("model");
-  root.allow_only(keys);
 }
 
-std::string folder_of(const std::string& path) { return utf8_path(native_path(path).parent_path()); }
+Keys joined(Keys keys, const Keys& more) {
+  keys.insert(keys.end(), more.begin(), more.end());
+  return keys;
+}
 
-std::string find_model(const Setting& setting, const std::string& pass_folder) {
-  const auto within = [&](const std::string& folder) {
-    return utf8_path(native_path(folder) / native_path(setting.as_text()));
-  };
-  if (file_exists(within(pass_folder))) return within(pass_folder);
+std::string find_model(const Setting& setting, const std::string& pass_folder, PassFiles& files) {
+  const auto within = [&](const std::string& folder) { return path_within(folder, setting.as_text()); };
+  if (files.exists(within(pass_folder))) return within(pass_folder);
   const std::optional<std::string> shared_folder = environment_variable("TENSORPASS_MODEL_DIR");
-  if (shared_folder && file_exists(within(*shared_folder))) return within(*shared_folder);
+  if (shared_folder && files.exists(within(*shared_folder))) return within(*shared_folder);
   setting.refuse(
       fmt::format("there is no model at {}\n  the path starts from the pass file's folder, or else from "
                   "$TENSORPASS_MODEL_DIR",
                   within(pass_folder)));
 }
 
-Setting open_pass_file(PassDescription& pass, const PassOverrides& overrides) {
-  Setting root =
-      parse_settings(overrides.contents ? std::string(*overrides.contents) : read_file(pass.path), pass.path);
-  check_keys(root, true);
-  pass.model = load_model(find_model(root.require("model"), folder_of(pass.path)));
+bool asks_for_fp32(const Setting& table) {
+  const Setting* precision = table.find("precision");
+  return precision != nullptr && precision->as_choice(Keys{"fp16", "fp32"}) == 1;
+}
+
+// `outer_keys` are those that the table has for another purpose.
+PassStage read_stage(const Setting& table, const Keys& outer_keys, const std::string& folder, PassFiles& files,
+                     const FeatureChannels& features) {
+  PassStage stage;
+  if (const Keys keys = routine_keys(table); !keys.empty()) {
+    table.allow_only(joined(keys, outer_keys));
+    read_routine_stage(table, folder, files, features, stage);
+    return stage;
+  }
+  table.allow_only(joined(
+      {"model", "kernel", "function", "callback", "backend", "operators", "frame", "inputs", "outputs"}, outer_keys));
+  stage.model = files.read_model(find_model(table.require("model"), folder, files));
+  if (const Setting* operators = table.find("operators")) {
+    stage.model = with_operators(*stage.model, *operators, folder, files);
+  }
+  if (const Setting* backend = table.find("backend")) stage.backend = kBackendNames[backend->as_choice(kBackendNames)];
+  stage.bindings = read_bindings(table, *stage.model, features);
+  return stage;
+}
+
+void read_chain(const Setting& list, PassDescription& pass, PassFiles& files) {
+  if (list.kind != Setting::Kind::List || list.children.empty() || list.children.size() > limits::kStages) {
+    list.refuse(fmt::format("a chain is 1 to {} tables, each headed [[stages]]", limits::kStages));
+  }
+  FeatureChannels features;
+  for (const Setting& table : list.children) {
+    table.as_table();
+    PassStage stage = read_stage(table, {"name", "precision"}, folder_of(pass.path), files, features);
+    const Setting* name = table.find("name");
+    stage.name = name != nullptr ? name->as_text() : std::to_string(pass.stages.size() + 1);
+    stage.fp32 = asks_for_fp32(table);
+    if (std::ranges::count(pass.stages, stage.name, &PassStage::name) > 0) {
+      table.refuse(fmt::format("two stages have the name '{}'", stage.name));
+    }
+    for (const OutputBinding& output : stage.bindings.outputs) {
+      if (output.features) features[output.port] = std::ssize(output.encoding.channels);
+    }
+    pass.stages.push_back(std::move(stage));
+  }
+  link_stages(pass.stages, list.children);
+}
+
+Setting open_pass_file(PassDescription& pass, PassFiles& files) {
+  Setting root = parse_settings(pass.text ? *pass.text : files.read_text(pass.path), pass.path);
+  check_version(root);
+  const Keys own_keys{"version", "precision", "fp32_nodes", "stages"};
+  if (const Setting* chain = root.find("stages")) {
+    root.allow_only(own_keys);
+    read_chain(*chain, pass, files);
+  } else {
+    pass.stages.push_back(read_stage(root, own_keys, folder_of(pass.path), files, {}));
+    link_stages(pass.stages, {&root, 1});
+  }
   return root;
 }
 
-Setting open_model(PassDescription& pass, const PassOverrides& overrides) {
-  pass.model = overrides.contents ? parse_model(std::string(*overrides.contents), pass.path, folder_of(pass.path))
-                                  : load_model(pass.path);
-  const auto metadata = pass.model->metadata.find(kMetadataKey);
-  if (metadata == pass.model->metadata.end()) return {.place = pass.path};
-  Setting root = parse_settings(metadata->second, pass.path + " (metadata)");
-  check_keys(root, false);
+// A model is data, so its metadata can name no code.
+Setting open_model(PassDescription& pass, const std::optional<std::string_view>& contents, PassFiles& files) {
+  PassStage& stage = pass.stages.emplace_back();
+  stage.model =
+      contents ? parse_model(std::string(*contents), pass.path, folder_of(pass.path)) : files.read_model(pass.path);
+  Setting root{.place = pass.path};
+  if (const auto metadata = stage.model->metadata.find(kMetadataKey); metadata != stage.model->metadata.end()) {
+    root = parse_settings(metadata->second, pass.path + " (metadata)");
+    check_version(root);
+    root.allow_only(Keys{"version", "precision", "fp32_nodes", "frame", "inputs", "outputs"});
+  }
+  stage.bindings = read_bindings(root, *stage.model, {});
+  link_stages(pass.stages, {&root, 1});
   return root;
 }
 
-void read_precision(const Setting& root, PassDescription& pass) {
-  if (const Setting* precision = root.find("precision")) {
-    pass.fp32 = precision->as_choice(std::array<std::string_view, 2>{"fp16", "fp32"}) == 1;
-  }
-  if (const Setting* nodes = root.find("fp32_nodes")) {
-    for (const Setting& node : nodes->as_list()) pass.fp32_nodes.push_back(node.as_text());
-  }
-}
-
-// A name is a tensor's before it is a port's.
-size_t find_raw_tensor(const PassDescription& pass, const std::string& name, bool is_input) {
-  const std::vector<TensorSignature>& tensors = is_input ? pass.model->inputs : pass.model->outputs;
-  const std::vector<PortInfo> ports = is_input ? input_ports(pass.bindings) : output_ports(pass.bindings);
-  std::vector<std::string_view> names;
-  for (const TensorSignature& tensor : tensors) names.emplace_back(tensor.name);
-  auto found = std::ranges::find(names, name);
-  const auto port = name.empty() ? ports.begin() : std::ranges::find(ports, name, &PortInfo::name);
-  if (found == names.end() && port != ports.end()) found = std::ranges::find(names, port->tensor);
-  if (found == names.end()) {
-    fail(ErrorCode::InvalidInput, "{}: there is no {} '{}'{}", pass.path, is_input ? "input" : "output", name,
-         suggest(name, names));
-  }
-  return static_cast<size_t>(found - names.begin());
-}
-
-// Other extents may differ from those declared, and the importer adapts the network to them where it can.
-void check_raw_shape(const PassDescription& pass, const TensorSignature& tensor, const InputBinding& bound,
-                     const Extents& shape) {
-  if (!tensor.shape) return;
-  const Extents declared = declared_extents(tensor);
-  const std::string both = fmt::format("it was given {}, and the model declares {}",
-                                       to_string(Shape(shape.begin(), shape.end())), to_string(tensor));
-  if (shape.size() != declared.size()) {
-    fail(ErrorCode::InvalidInput, "{}: input '{}' has {} axes, not {}\n  {}", pass.path, tensor.name, declared.size(),
-         shape.size(), both);
-  }
-  if (declared.size() != 4) return;
-  const Layout layout = bound.kind == PortKind::Image ? bound.layout : guess_layout(declared);
-  const int64_t channels = image_channels(declared, layout);
-  if (channels != kFreeExtent && channels != image_channels(shape, layout)) {
-    fail(ErrorCode::InvalidInput, "{}: input '{}' has {} channels, not {}\n  {}", pass.path, tensor.name, channels,
-         image_channels(shape, layout), both);
-  }
-}
-
-void make_inputs_raw(PassDescription& pass, std::span<const RawTensor> raw_inputs) {
-  std::vector<InputBinding> inputs = pass.bindings.inputs;
-  for (const RawTensor& raw : raw_inputs) {
-    const size_t index = find_raw_tensor(pass, raw.name, true);
-    const TensorSignature& tensor = pass.model->inputs[index];
-    inputs[index] = buffer_input(tensor);
-    if (raw.shape.empty()) continue;
-    check_raw_shape(pass, tensor, pass.bindings.inputs[index], raw.shape);
-    inputs[index].shape = raw.shape;
-  }
-  pass.bindings.inputs = std::move(inputs);
-  for (OutputBinding& output : pass.bindings.outputs) {
-    if (find_source(pass.bindings.inputs, output.source) == nullptr) output.source.clear();
-  }
-}
-
-void make_outputs_raw(PassDescription& pass, std::span<const RawTensor> raw_outputs) {
-  std::vector<OutputBinding> outputs = pass.bindings.outputs;
-  for (const RawTensor& raw : raw_outputs) {
-    const TensorSignature& tensor = pass.model->outputs[find_raw_tensor(pass, raw.name, false)];
-    const auto bound = std::ranges::find(outputs, tensor.name, &OutputBinding::tensor);
-    (bound == outputs.end() ? outputs.emplace_back() : *bound) = buffer_output(tensor);
-  }
-  pass.bindings.outputs = std::move(outputs);
-}
-
-// Once the image that gave the frame its extent is a raw tensor, the smallest one left takes its place.
-void restore_frame(std::vector<InputBinding>& inputs) {
-  InputBinding* smallest = nullptr;
-  for (InputBinding& input : inputs) {
-    if (input.kind != PortKind::Image) continue;
-    if (input.zoom == 1 && std::ranges::count(input.sources, false, &ImageSource::resample) > 0) return;
-    if (smallest == nullptr || input.zoom < smallest->zoom) smallest = &input;
-  }
-  if (smallest == nullptr) return;
-  smallest->sources[0].resample = false;
-  const int zoom = smallest->zoom;
-  for (InputBinding& input : inputs) input.zoom = std::max(input.zoom / zoom, 1);
-}
-
-void mark_precision(const PassDescription& pass, Graph& graph) {
+void mark_precision(const PassDescription& pass, Graph& graph, bool check_names) {
   for (const std::string& name : pass.fp32_nodes) {
-    if (std::ranges::count(graph.nodes, name, &Node::name) > 0) continue;
+    if (!check_names || std::ranges::count(graph.nodes, name, &Node::name) > 0) continue;
     fail(ErrorCode::InvalidInput,
          "fp32_nodes names '{}', and the network computes nothing under that name\n"
          "  `tensorpass inspect` shows the names of its nodes",
          name);
   }
-  for (Node& node : graph.nodes) node.fp32 |= pass.fp32 || std::ranges::count(pass.fp32_nodes, node.name) > 0;
+  for (Node& node : graph.nodes) {
+    const auto is_in_fp32_stage = [&](const PassStage& stage) {
+      return stage.fp32 && node.name.starts_with(stage.name + "/");
+    };
+    node.fp32 |=
+        std::ranges::count(pass.fp32_nodes, node.name) > 0 || std::ranges::any_of(pass.stages, is_in_fp32_stage);
+  }
+}
+
+bool is_pass_file(const std::string& path) { return ascii_lowercase(path).ends_with(".toml"); }
+
+// `pass` has what it takes to read it.
+PassDescription complete(PassDescription pass, const std::optional<std::string_view>& model_bytes, PassFiles& files) {
+  const Setting root = is_pass_file(pass.path) ? open_pass_file(pass, files) : open_model(pass, model_bytes, files);
+  pass.fp32 = asks_for_fp32(root);
+  if (const Setting* nodes = root.find("fp32_nodes")) {
+    for (const Setting& node : nodes->as_list()) pass.fp32_nodes.push_back(node.as_text());
+  }
+  make_tensors_raw(pass);
+  pass.files = files;
+  return pass;
 }
 
 }  // namespace
 
 PassDescription read_pass(const std::string& path, const PassOverrides& overrides) {
-  PassDescription pass{.path = path};
-  const bool is_pass_file = ascii_lowercase(path).ends_with(".toml");
-  const Setting root = is_pass_file ? open_pass_file(pass, overrides) : open_model(pass, overrides);
-  pass.bindings = read_bindings(root, *pass.model);
-  read_precision(root, pass);
-  make_outputs_raw(pass, overrides.raw_outputs);
-  make_inputs_raw(pass, overrides.raw_inputs);
-  restore_frame(pass.bindings.inputs);
-  return pass;
+  PassDescription pass{.path = path, .raw_inputs = overrides.raw_inputs, .raw_outputs = overrides.raw_outputs};
+  if (is_pass_file(path)) pass.text = overrides.contents;
+  PassFiles files;
+  return complete(std::move(pass), overrides.contents, files);
 }
 
-Graph lower_pass(const PassDescription& pass) {
+PassDescription read_pass_again(const PassDescription& pass, PassFiles& files) {
+  return complete(
+      {.path = pass.path, .raw_inputs = pass.raw_inputs, .raw_outputs = pass.raw_outputs, .text = pass.text},
+      std::nullopt, files);
+}
+
+Graph lower_pass(const PassDescription& pass, std::span<const ExternalNetwork> externals) {
   try {
-    Graph graph = lower_pass(*pass.model, pass.bindings);
-    mark_precision(pass, graph);
+    Graph graph = lower_pass(pass.stages, externals);
+    // The nodes of an external network are not in the graph.
+    mark_precision(pass, graph,
+                   std::ranges::none_of(externals, [](const auto& each) { return each.routine != nullptr; }));
     return graph;
   } catch (const Error& error) {
-    if (std::string_view(error.what()).starts_with(pass.model->name)) throw;
+    const auto is_named = [&](const PassStage& stage) {
+      return std::string_view(error.what()).starts_with(stage.model->name);
+    };
+    if (std::ranges::any_of(pass.stages, is_named)) throw;
     fail(error.code(), "{}: {}", pass.path, error.what());
   }
 }

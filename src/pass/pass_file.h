@@ -1,13 +1,13 @@
 // Reads a pass: a TOML pass file, or an ONNX file whose bindings are in its metadata or are inferred.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "model/bindings.h"
+#include "model/stages.h"
+#include "pass/pass_files.h"
 
 namespace tensorpass {
 
@@ -18,25 +18,32 @@ struct RawTensor {
 };
 
 struct PassOverrides {
-  std::vector<RawTensor> raw_inputs, raw_outputs;
-  std::optional<std::string_view> contents;  // the file's bytes; if given, the file is not read
+  std::vector<RawTensor> raw_inputs, raw_outputs;  // of the first stage, and of the last
+  std::optional<std::string_view> contents;        // the file's bytes; if given, the file is not read
 };
 
 struct PassDescription {
   std::string path;
-  std::shared_ptr<const Model> model;
-  Bindings bindings;
+  std::vector<PassStage> stages;
   bool fp32 = false;                    // the pass asks for fp32 throughout
-  std::vector<std::string> fp32_nodes;  // or for these nodes of the model
+  std::vector<std::string> fp32_nodes;  // or for these nodes; in a chain, as "stage/node"
+
+  // What it takes to read the pass again.
+  PassFiles files;
+  std::vector<RawTensor> raw_inputs, raw_outputs;
+  std::optional<std::string> text;  // of a pass file that came from memory
 };
 
 // Fails with InvalidInput, naming the file and the line.
 PassDescription read_pass(const std::string& path, const PassOverrides& overrides = {});
+// Reads what `pass` was read from. Notes each file in `files`, even if it fails.
+PassDescription read_pass_again(const PassDescription& pass, PassFiles& files);
 
-// lower_pass with the pass's precision marked on the nodes and its path in any error.
-Graph lower_pass(const PassDescription& pass);
+// lower_pass with the precision of stages and nodes marked, and the pass's path in any error.
+Graph lower_pass(const PassDescription& pass, std::span<const ExternalNetwork> externals = {});
 
-// A commented pass file that reads back as `pass`, given that the file will be saved at `destination`.
+// A commented pass file that reads back as `pass`, given that the file will be saved at `destination`. Fails with
+// InvalidInput unless the pass is one network.
 std::string write_pass_file(const PassDescription& pass, const std::string& destination);
 
 }  // namespace tensorpass

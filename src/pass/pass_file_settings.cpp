@@ -2,14 +2,13 @@
 #include "pass/pass_file_settings.h"
 
 #define TOML_ENABLE_FORMATTERS 0
-#include <fmt/ranges.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/error.h"
+#include "base/spelling.h"
 
 namespace tensorpass {
 namespace {
@@ -19,27 +18,6 @@ void append_utf8(std::string& text, uint32_t point) {
   const uint32_t lead = following == 0 ? 0 : 0xff80U >> following;
   text += static_cast<char>(lead | (point >> (6 * following)));
   for (int left = following - 1; left >= 0; --left) text += static_cast<char>(0x80U | ((point >> (6 * left)) & 0x3fU));
-}
-
-// Windows PowerShell writes UTF-16 unless told otherwise.
-std::string to_utf8(std::string_view bytes) {
-  if (bytes.starts_with("\xef\xbb\xbf")) return std::string(bytes.substr(3));
-  const bool big_endian = bytes.starts_with("\xfe\xff");
-  if (!big_endian && !bytes.starts_with("\xff\xfe")) return std::string(bytes);
-  const auto unit = [&](size_t at) {
-    return uint32_t{static_cast<uint8_t>(bytes[at + (big_endian ? 0 : 1)])} << 8 |
-           static_cast<uint8_t>(bytes[at + (big_endian ? 1 : 0)]);
-  };
-  std::string text;
-  for (size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    uint32_t point = unit(at);
-    if (point >> 10 == 0x36 && at + 3 < bytes.size()) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3ffU) << 10 | (unit(at) & 0x3ffU));
-    }
-    append_utf8(text, point);
-  }
-  return text;
 }
 
 // Escaped quotes and code points stay; every other backslash, single or doubled, becomes a slash.
@@ -56,13 +34,10 @@ std::string with_slashes(std::string_view line) {
 
 std::string tidy_lines(std::string_view text) {
   std::string result;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
+  for (const std::string_view line : split_lines(text)) {
     std::string key = ascii_lowercase(line.substr(0, line.find('=')));
     std::erase_if(key, [](char letter) { return letter == ' ' || letter == '\t'; });
-    result += key == "model" ? with_slashes(line) : std::string(line);
+    result += key == "model" || key == "kernel" || key == "function" ? with_slashes(line) : std::string(line);
     result += '\n';
   }
   return result;
@@ -92,19 +67,6 @@ Setting to_setting(const toml::node& node, std::string_view key, const std::stri
         node.is_integer() ? static_cast<double>(node.as_integer()->get()) : node.as_floating_point()->get();
   }
   return setting;
-}
-
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), size_t{0});
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t at = 1; at < row.size(); ++at) {
-      const size_t best = std::min({diagonal + (letter == b[at - 1] ? 0 : 1), row[at] + 1, row[at - 1] + 1});
-      diagonal = std::exchange(row[at], best);
-    }
-  }
-  return row.back();
 }
 
 void expect(const Setting& setting, bool condition, std::string_view what) {
@@ -187,24 +149,35 @@ Setting parse_settings(std::string_view bytes, const std::string& file_name) {
   }
 }
 
-std::string ascii_lowercase(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+// Windows PowerShell writes UTF-16 unless told otherwise.
+std::string to_utf8(std::string_view bytes) {
+  if (bytes.starts_with("\xef\xbb\xbf")) return std::string(bytes.substr(3));
+  const bool big_endian = bytes.starts_with("\xfe\xff");
+  if (!big_endian && !bytes.starts_with("\xff\xfe")) return std::string(bytes);
+  const auto unit = [&](size_t at) {
+    return uint32_t{static_cast<uint8_t>(bytes[at + (big_endian ? 0 : 1)])} << 8 |
+           static_cast<uint8_t>(bytes[at + (big_endian ? 1 : 0)]);
+  };
+  std::string text;
+  for (size_t at = 2; at + 1 < bytes.size(); at += 2) {
+    uint32_t point = unit(at);
+    if (point >> 10 == 0x36 && at + 3 < bytes.size()) {
+      at += 2;
+      point = 0x10000 + ((point & 0x3ffU) << 10 | (unit(at) & 0x3ffU));
+    }
+    append_utf8(text, point);
   }
-  return result;
+  return text;
 }
 
-std::string suggest(std::string_view given, std::span<const std::string_view> names) {
-  if (names.empty()) return {};
-  const std::string start = ascii_lowercase(given.substr(0, 100));
-  const auto distance = [&](std::string_view name) {
-    return edit_distance(start, ascii_lowercase(name.substr(0, 100)));
-  };
-  const std::string_view nearest = std::ranges::min(names, {}, distance);
-  if (distance(nearest) <= std::min(start.size() / 2, size_t{3}))
-    return fmt::format("\n  did you mean \"{}\"?", nearest);
-  return fmt::format("\n  the choices are \"{}\"", fmt::join(names, "\", \""));
+std::vector<std::string_view> split_lines(std::string_view text) {
+  std::vector<std::string_view> lines;
+  while (!text.empty()) {
+    lines.push_back(text.substr(0, text.find_first_of("\r\n")));
+    text.remove_prefix(lines.back().size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
+  }
+  return lines;
 }
 
 }  // namespace tensorpass

@@ -20,6 +20,13 @@ inline constexpr std::array<std::string_view, 6> kTransferNames{"linear", "srgb"
 inline constexpr std::array<std::string_view, 2> kDepthRangeNames{"standard", "reversed"};
 inline constexpr std::array<std::string_view, 3> kMotionUnitNames{"pixels", "uv", "ndc"};
 inline constexpr std::array<std::string_view, 4> kPaddingNames{"zero", "edge", "reflect", "wrap"};
+inline constexpr std::array<std::string_view, 3> kJitterUseNames{"ignore", "add", "remove"};
+// For false, then true.
+inline constexpr std::array<std::string_view, 2> kDirectionNames{"backward", "forward"};
+inline constexpr std::array<std::string_view, 2> kFilterNames{"linear", "cubic"};
+inline constexpr std::array<std::string_view, 2> kOutsideNames{"edge", "zero"};
+
+using Keys = std::vector<std::string_view>;
 
 // A TOML value. Each as_ function fails with InvalidInput, naming the file, the line and the key, on any other kind.
 struct Setting {
@@ -51,12 +58,21 @@ struct Setting {
   [[noreturn]] void refuse(const std::string& message) const;
 };
 
-// Takes UTF-8 or UTF-16, with any line ends, and reads a backslash in the model's path as a separator.
+// These two leave `value` alone if the table lacks the key.
+template <typename Enum>
+void read_choice(const Setting& table, std::string_view key, std::span<const std::string_view> names, Enum& value) {
+  if (const Setting* setting = table.find(key)) value = static_cast<Enum>(setting->as_choice(names));
+}
+inline void read_flag(const Setting& table, std::string_view key, bool& value) {
+  if (const Setting* setting = table.find(key)) value = setting->as_flag();
+}
+
+// Takes UTF-8 or UTF-16, with any line ends, and reads a backslash in a path as a separator.
 Setting parse_settings(std::string_view bytes, const std::string& file_name);
 
-std::string ascii_lowercase(std::string_view text);
-
-// A message's second line: the name that was probably meant, or else all of them.
-std::string suggest(std::string_view given, std::span<const std::string_view> names);
+// From UTF-8 or UTF-16, without any byte-order mark.
+std::string to_utf8(std::string_view bytes);
+// At CR, LF or both.
+std::vector<std::string_view> split_lines(std::string_view text);
 
 }  // namespace tensorpass

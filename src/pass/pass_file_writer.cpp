@@ -1,7 +1,9 @@
 // Writes a pass as a commented pass file.
 #include <fmt/ranges.h>
 
+#include "base/error.h"
 #include "base/path.h"
+#include "base/spelling.h"
 #include "model/bindings/defaults.h"
 #include "model/bindings/tensors.h"
 #include "pass/pass_file.h"
@@ -79,18 +81,34 @@ class Writer {
     }
   }
 
+  void warp(const Warp& warp) {
+    set("warp",
+        fmt::format(R"({{ image = {}, units = "{}", direction = "{}", flip_y = {}, jitter = "{}", )"
+                    R"(filter = "{}", outside = "{}" }})",
+                    in_quotes(warp.image), kMotionUnitNames[static_cast<size_t>(warp.units)],
+                    kDirectionNames[warp.forward], warp.flip_y, kJitterUseNames[static_cast<size_t>(warp.jitter)],
+                    kFilterNames[warp.cubic], kOutsideNames[warp.zero_outside]));
+  }
+
   void input(const InputBinding& binding, const TensorSignature& tensor) {
     for (const ImageSource& part : binding.sources) {
       table("inputs", tensor, binding.sources.size() > 1);
-      set("image", in_quotes(part.image), "the name that the host binds");
+      const bool is_image = part.origin == Origin::Image;
+      set(is_image ? "image" : "history", in_quotes(part.image), is_image ? "the name that the host binds" : "");
       if (&part == binding.sources.data()) {
         choose("layout", kLayoutNames, binding.layout);
-        if (binding.zoom != 1) set("zoom", std::to_string(binding.zoom), "its size over the frame's");
+        const float zoom = static_cast<float>(binding.zoom.up) / static_cast<float>(binding.zoom.down);
+        if (zoom != 1 || !is_image) set("zoom", as_numbers({zoom}), "its size over the frame's");
       }
-      image(part);
+      if (is_image) image(part);
+      if (part.warp) warp(*part.warp);
     }
     if (binding.kind == PortKind::Image) return;
     table("inputs", tensor);
+    if (!binding.history.empty()) {
+      set("history", in_quotes(binding.history));
+      return set("shape", fmt::format("[{}]", fmt::join(binding.shape, ", ")));
+    }
     if (binding.kind == PortKind::Buffer)
       line("# To fill it from images, replace its keys with image = [\"a\", \"b\", ...].");
     set(kPortKindNames[static_cast<size_t>(binding.kind)], in_quotes(binding.port), "the name that the host binds");
@@ -100,10 +118,15 @@ class Writer {
     const bool has_default = !binding.values.empty();
     set(has_default ? "value" : "# value", has_default ? as_numbers(binding.values) : "0",
         "used unless the host gives one");
+    if (binding.range.least == binding.range.most) return;
+    set("min", as_numbers({binding.range.least}));
+    set("max", as_numbers({binding.range.most}));
   }
 
   void output(const OutputBinding& binding, const TensorSignature& tensor, const ImageSource* source) {
+    if (binding.port.empty()) return;
     table("outputs", tensor);
+    if (!binding.exported) set("export", "false");
     set(kPortKindNames[static_cast<size_t>(binding.kind)], in_quotes(binding.port));
     if (binding.kind != PortKind::Image) return;
     choose("layout", kLayoutNames, binding.layout);
@@ -146,7 +169,12 @@ std::string path_from(const std::string& destination, const std::string& path) {
 }  // namespace
 
 std::string write_pass_file(const PassDescription& pass, const std::string& destination) {
-  const Model& model = *pass.model;
+  const PassStage& stage = pass.stages[0];
+  const Model& model = *stage.model;
+  if (!stage.name.empty() || !model.operators.empty()) {
+    fail(ErrorCode::InvalidInput,
+         "{}: only a pass of one network, with no code of its own, can be written out\n  copy the file", pass.path);
+  }
   Writer writer;
   writer.line(
       "# A tensorpass pass. A model does not record its range or its channel order: check them against its training.");
@@ -156,10 +184,11 @@ std::string write_pass_file(const PassDescription& pass, const std::string& dest
   std::vector<std::string> nodes;
   for (const std::string& name : pass.fp32_nodes) nodes.push_back(in_quotes(name));
   writer.set("fp32_nodes", fmt::format("[{}]", fmt::join(nodes, ", ")), "names of nodes to keep in fp32");
-  writer.frame(pass.bindings.framing);
-  const std::vector<InputBinding>& inputs = pass.bindings.inputs;
+  if (!stage.backend.empty()) writer.set("backend", in_quotes(stage.backend));
+  writer.frame(stage.bindings.framing);
+  const std::vector<InputBinding>& inputs = stage.bindings.inputs;
   for (size_t index = 0; index < inputs.size(); ++index) writer.input(inputs[index], model.inputs[index]);
-  for (const OutputBinding& output : pass.bindings.outputs) {
+  for (const OutputBinding& output : stage.bindings.outputs) {
     writer.output(output, model.outputs[output_index(model, output.tensor)], find_source(inputs, output.source));
   }
   return writer.take();

@@ -1,34 +1,82 @@
 // Lowers a pass description on demand.
 #include "pass/pass_model.h"
 
+#include <algorithm>
+
+#include "backends/onnxruntime/external_network.h"
+#include "model/bindings/network.h"
 #include "model/rewrites/rewrites.h"
 
 namespace tensorpass {
+namespace {
+
+template <typename Predicate>
+bool any_input(const PassDescription& pass, Predicate holds) {
+  return std::ranges::any_of(pass.stages,
+                             [&](const PassStage& stage) { return std::ranges::any_of(stage.bindings.inputs, holds); });
+}
+
+ExternalNetwork make_external(const PassStage& stage, BackendKind kind) {
+  if (!stage.model->operators.empty()) {
+    fail(ErrorCode::Unavailable, "{} has operators of the pass's own, which {} cannot run", stage.model->name,
+         name_of(kind));
+  }
+  return make_cpu_network(stage);
+}
+
+}  // namespace
 
 PassModel::PassModel(PassDescription description)
     : description_(std::move(description)),
-      inputs_(input_ports(description_.bindings)),
-      outputs_(output_ports(description_.bindings)) {}
+      inputs_(input_ports(description_.stages)),
+      outputs_(output_ports(description_.stages)) {}
 
-const Graph& PassModel::graph() const {
-  return graph_.get([&] {
-    PassDescription unmarked = description_;
-    unmarked.fp32 = false;
-    return simplify(lower_pass(unmarked));
+bool PassModel::has_history() const {
+  const auto looks_back = [](const ImageSource& source) { return source.origin == Origin::History || source.age > 0; };
+  return any_input(description_, [&](const InputBinding& input) {
+    return !input.history.empty() || std::ranges::any_of(input.sources, looks_back);
   });
 }
 
-const CpuNetwork& PassModel::cpu_network() const {
-  return cpu_network_.get([&] { return CpuNetwork(description_.model, description_.bindings); });
+bool PassModel::uses_jitter() const {
+  const auto uses = [](const ImageSource& source) { return source.warp && source.warp->jitter != JitterUse::Ignore; };
+  return std::ranges::any_of(inputs_, takes_jitter) ||
+         any_input(description_, [&](const InputBinding& input) { return std::ranges::any_of(input.sources, uses); });
 }
 
-Signature PassModel::signature() const {
+const Graph& PassModel::graph(const Externals& externals) const {
+  std::unique_lock lock(mutex_);
+  const Lazy<Graph>& graph = graphs_[externals];
+  lock.unlock();
+  return graph.get([&] {
+    std::vector<ExternalNetwork> networks(description_.stages.size());
+    for (const auto& [stage, kind] : externals) networks[stage] = make_external(description_.stages[stage], kind);
+    return simplify(lower_pass(description_, networks));
+  });
+}
+
+Externals PassModel::not_compiled(BackendKind kind) const {
+  const std::vector<size_t>& refused = not_compiled_.get([&] {
+    std::vector<size_t> stages;
+    for (size_t index = 0; index < description_.stages.size(); ++index) {
+      const PassStage& stage = description_.stages[index];
+      // A lone network may have been refused for something that only its bindings bring out.
+      if (!stage.routine && (description_.stages.size() == 1 || !can_be_compiled(stage))) stages.push_back(index);
+    }
+    return stages;
+  });
+  Externals externals;
+  for (const size_t stage : refused) externals[stage] = kind;
+  return externals;
+}
+
+const Graph& PassModel::signature() const {
   try {
-    return {graph(), graph()};
+    return graph();
   } catch (const Error& unsupported) {
     if (unsupported.code() != ErrorCode::Unsupported) throw;
     try {
-      return cpu_network().signature();
+      return graph(not_compiled(BackendKind::Cpu));
     } catch (const Error& error) {
       fail(ErrorCode::Unsupported, "{}\n  nor can the cpu back end run it: {}", unsupported.what(), error.what());
     }

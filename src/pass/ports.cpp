@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "backends/onnxruntime/cpu_network.h"
 #include "base/error.h"
 
 namespace tensorpass {
@@ -31,20 +30,28 @@ std::vector<int64_t> guess_symbols(const Graph& graph, int64_t width, int64_t he
   return symbols;
 }
 
-FrameSizes::FrameSizes(Signature signature)
-    : signature_(signature),
-      shapes_(signature.for_inputs.inputs.size()),
-      symbols_(signature.for_inputs.symbols.size()) {
-  const Graph& graph = signature.for_inputs;
-  for (const Port& port : graph.inputs) fixed_shapes_.push_back(fixed_extents(graph[port.value].shape));
+FrameSizes::FrameSizes(const Graph& graph, size_t input_count)
+    : graph_(graph), shapes_(input_count), symbols_(graph.symbols.size()) {
+  for (const Port& port : std::span(graph.inputs).first(input_count)) {
+    fixed_shapes_.push_back(fixed_extents(graph[port.value].shape));
+  }
+}
+
+std::string FrameSizes::describe(Symbols symbols) const {
+  std::vector<std::string> parts;
+  for (const Port& port : std::span(graph_.inputs).first(fixed_shapes_.size())) {
+    const std::vector<int64_t> shape = evaluate(graph_[port.value].shape, symbols);
+    if (port.kind == PortKind::Image) parts.push_back(fmt::format("'{}' is {}x{}", port.name, shape[3], shape[2]));
+    if (port.kind == PortKind::Buffer) parts.push_back(fmt::format("'{}' is {}", port.name, shape));
+  }
+  return fmt::to_string(fmt::join(parts, " and "));
 }
 
 bool FrameSizes::solve(std::span<const PortBinding> inputs) {
-  const Graph& graph = signature_.for_inputs;
   bool has_empty = false;
   bool has_pixels = false;
   for (size_t index = 0; index < inputs.size(); ++index) {
-    const Port& port = graph.inputs[index];
+    const Port& port = graph_.inputs[index];
     const std::vector<int64_t>& fixed = fixed_shapes_[index];
     shapes_[index] = inputs[index].bound ? inputs[index].shape() : std::span(fixed);
     if (port.kind == PortKind::Parameter) continue;
@@ -56,20 +63,18 @@ bool FrameSizes::solve(std::span<const PortBinding> inputs) {
     has_pixels = has_pixels || (port.kind == PortKind::Image && !empty);
   }
   if (has_empty && !has_pixels) return false;
-  solve_symbols(graph, shapes_, symbols_);
+  solve_symbols(graph_, shapes_, symbols_);
   return true;
 }
 
 std::vector<int64_t> FrameSizes::output_shape(size_t index) const {
-  const Graph& graph = signature_.for_outputs;
-  return evaluate_shape(graph[graph.outputs[index].value].shape, symbols_);
+  return evaluate(graph_[graph_.outputs[index].value].shape, symbols_);
 }
 
 void FrameSizes::check_room(std::span<const PortBinding> outputs) const {
-  const Graph& graph = signature_.for_outputs;
   for (size_t index = 0; index < outputs.size(); ++index) {
-    const Port& port = graph.outputs[index];
-    const Shape& shape = graph[port.value].shape;
+    const Port& port = graph_.outputs[index];
+    const Shape& shape = graph_[port.value].shape;
     const std::span<const int64_t> room = outputs[index].shape();
     if (port.kind == PortKind::Image) {
       const int64_t height = shape[2].evaluate(symbols_);

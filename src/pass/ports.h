@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "backends/backend.h"
+#include "backends/run.h"
 #include "model/bindings.h"
 
 namespace tensorpass {
@@ -26,23 +26,28 @@ struct PortBinding {
 // In port order.
 struct FrameBindings {
   std::span<const PortBinding> inputs, outputs;
+  bool reset = false;
+  std::array<float, 2> jitter{};  // x, then y
 };
 
 // Finds the symbols of one frame after another, and allocates only to fail.
 class FrameSizes {
  public:
-  explicit FrameSizes(Signature signature);
+  // The first `input_count` of the graph's inputs are the host's.
+  FrameSizes(const Graph& graph, size_t input_count);
 
   // False if the frame is empty. An unbound buffer must have a fixed shape. Fails with InvalidInput.
   bool solve(std::span<const PortBinding> inputs);
   const std::vector<int64_t>& symbols() const { return symbols_; }
+  // As "'color' is 1920x1080". Thread-safe.
+  std::string describe(Symbols symbols) const;
 
   std::vector<int64_t> output_shape(size_t index) const;
   // Fails with InvalidArgument if an output has too little room.
   void check_room(std::span<const PortBinding> outputs) const;
 
  private:
-  Signature signature_;
+  const Graph& graph_;
   std::vector<std::vector<int64_t>> fixed_shapes_;  // kFreeExtent where not
   std::vector<std::span<const int64_t>> shapes_;
   std::vector<int64_t> symbols_;

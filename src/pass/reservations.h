@@ -9,16 +9,17 @@
 #include <thread>
 #include <vector>
 
-#include "backends/backend.h"
 #include "pass/bands.h"
+#include "pass/history.h"
 
 namespace tensorpass {
 
 struct Reservation {
+  std::shared_ptr<Build> build;  // which the workspace must not outlive
   std::vector<int64_t> symbols;  // of the largest frame
   std::optional<Bands> bands;
   std::unique_ptr<Workspace> workspace;
-  std::vector<const Launch*> launches;
+  std::optional<History> history;
   uint64_t end_frame = 0;  // once it is replaced: the first frame that did not use it
 };
 

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <map>
 
-#include "backends/onnxruntime/cpu_network.h"
 #include "base/error.h"
 #include "model/interpreter.h"
 #include "model/node_kinds.h"
@@ -48,6 +47,7 @@ class Tracer {
       const auto any_input = [&](const std::vector<bool>& flags) {
         return std::ranges::any_of(node.inputs, [&](ValueId input) { return flags[static_cast<size_t>(input)]; });
       };
+      if (is_any<op::Call>(node)) refuse(node, "runs code that may read any row of the image");
       Rows rows = all_rows(node);
       const auto* iota = node.as<op::Iota>();
       const auto* extent = node.as<op::Extent>();
@@ -138,7 +138,7 @@ class Tracer {
   Rows through_reshape(const Node& node, Rows rows, int node_axis) const {
     if (node_axis < 0) return rows;
     const auto split = [&](const Shape& shape, int axis) {
-      const std::vector<int64_t> extents = evaluate_shape(shape, symbols_[0]);
+      const std::vector<int64_t> extents = tensorpass::evaluate(shape, symbols_[0]);
       const auto at = static_cast<size_t>(axis);
       return std::pair(product(std::span(extents).first(at)), product(std::span(extents).subspan(at + 1)));
     };

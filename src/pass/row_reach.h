@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backends/backend.h"
+#include "backends/run.h"
 
 namespace tensorpass {
 

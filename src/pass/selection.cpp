@@ -4,18 +4,16 @@
 #include <algorithm>
 #include <array>
 
-#include "backends/kernel_backend.h"
-#include "backends/onnxruntime/cpu_backend.h"
+#include "backends/onnxruntime/session.h"
 #include "backends/targets.h"
+#include "base/spelling.h"
 #include "codegen/step_report.h"
 #include "gpu/interop/interop.h"
-#include "pass/pass_file_settings.h"
+#include "pass/placement.h"
 #include "pass/ports.h"
 
 namespace tensorpass {
 namespace {
-
-constexpr std::array<const char*, 4> kNames{"cuda", "cuda-interop", "vulkan", "cpu"};
 
 std::string_view trimmed(std::string_view text) {
   const size_t first = text.find_first_not_of(' ');
@@ -37,9 +35,21 @@ bool is_worth_a_split(const PassModel& model) {
 }
 
 std::vector<BackendKind> candidates(const Platform& platform, const PassModel& model, std::string_view list) {
-  if (auto listed = parse_backends(list)) return std::move(*listed);
+  std::optional<std::vector<BackendKind>> listed = parse_backends(list);
+  // A GLSL kernel or a function has only one way to run, as bindings have.
+  if (!has_network(model.description()) && !needs_cuda(model.description())) return {BackendKind::Vulkan};
+  if (listed) return std::move(*listed);
   if (!platform.has_device()) return automatic_order(nullptr, false);
   return automatic_order(&model, platform.device().physical().is_software());
+}
+
+void check_callbacks(const PassDescription& pass, const PassOptions& options) {
+  for (const Routine* routine : routines_of(pass)) {
+    if (routine->kind != RoutineKind::Callback || options.callbacks.contains(routine->name)) continue;
+    fail(ErrorCode::InvalidInput,
+         "{}: it needs the callback '{}'\n  only a program of your own can give that, in tp_pass_desc.callbacks",
+         pass.path, routine->name);
+  }
 }
 
 // Fails with Unavailable if the machine lacks something that the back end needs even with a warm cache.
@@ -67,15 +77,43 @@ void require_cpu_splits(const Platform& platform) {
   platform.device().require(Capability::Timelines);
 }
 
-std::unique_ptr<Backend> make_backend(const Platform& platform, const PassModel& model, BackendKind kind,
-                                      const PassOptions& options) {
-  if (kind == BackendKind::Cpu) {
-    require_cpu_splits(platform);
-    return make_cpu_backend(platform, model.cpu_network(), options);
+Target target_for(const Platform& platform, BackendKind kind, const Placement& placement, const PassOptions& options) {
+  if (!is_external(kind) && !(kind == BackendKind::Vulkan && placement.has_cuda_code)) {
+    return target_for(platform, kind, options);
   }
-  const Target target = target_for(platform, kind, options);
-  const CudaRoute route = kind == BackendKind::CudaInterop ? CudaRoute::Stream : CudaRoute::CommandBuffer;
-  return make_kernel_backend(platform, model.graph(), target, route, options);
+  if (!placement.has_cuda_code) return glsl_target(platform.device(), false);
+  const Target cuda = target_for(platform, BackendKind::CudaInterop, options);
+  if (is_external(kind)) return cuda;
+  Target mixed = target_for(platform, kind, options);
+  mixed.compute_capability = cuda.compute_capability;
+  mixed.wgmma = cuda.wgmma;
+  return mixed;
+}
+
+void compile_on(const Platform& platform, const PassModel& model, BackendKind kind, const Placement& placement,
+                PassOptions options, Selection& selection) {
+  const PassDescription& pass = model.description();
+  if (!placement.externals.empty()) require_cpu_splits(platform);
+  selection.weight_bytes = 0;
+  for (const auto& entry : placement.externals) {
+    selection.weight_bytes += static_cast<uint64_t>(pass.stages[entry.first].model->weight_count) * sizeof(float);
+  }
+  if (!platform.has_device() && kind == BackendKind::Cpu && routines_of(pass).empty()) {
+    selection.graph = &model.graph(placement.externals);
+    return;
+  }
+  platform.device().require(Capability::Shaders);
+  const Target target = target_for(platform, kind, placement, options);
+  const bool on_stream = kind == BackendKind::CudaInterop || (placement.has_cuda_code && kind != BackendKind::Cuda);
+  if (is_external(kind)) {
+    options.fp32 = true;
+    options.tune = false;
+    options.memory_budget_bytes = UINT64_MAX;  // the networks' memory is the other runtime's affair
+  }
+  selection.graph = &model.graph(placement.externals);
+  selection.backend = std::make_unique<Backend>(platform, *selection.graph, target,
+                                                on_stream ? CudaRoute::Stream : CudaRoute::CommandBuffer, options);
+  if (!is_external(kind)) selection.weight_bytes += selection.backend->weight_bytes();
 }
 
 [[noreturn]] void refuse_all(const PassModel& model, const std::vector<Refusal>& refusals, ErrorCode code) {
@@ -102,12 +140,10 @@ void warn_if_only_for_cpu(const Platform& platform, const PassModel& model) {
 
 }  // namespace
 
-const char* name_of(BackendKind kind) { return kNames[static_cast<size_t>(kind)]; }
-
 BackendKind parse_backend(std::string_view name) {
-  const auto* const found = std::find(kNames.data(), kNames.data() + kNames.size(), ascii_lowercase(name));
-  const auto index = static_cast<size_t>(found - kNames.data());
-  if (index == kNames.size()) {
+  const auto index =
+      static_cast<size_t>(std::ranges::find(kBackendNames, ascii_lowercase(name)) - kBackendNames.begin());
+  if (index == kBackendNames.size()) {
     fail(ErrorCode::InvalidInput,
          "there is no back end '{}'\n  list some of cuda, cuda-interop, vulkan and cpu, or say auto", name);
   }
@@ -117,7 +153,8 @@ BackendKind parse_backend(std::string_view name) {
 std::vector<BackendKind> automatic_order(const PassModel* model, bool software_device) {
   using enum BackendKind;
   if (software_device) return {Cuda, CudaInterop, Cpu, Vulkan};
-  if (model != nullptr && is_worth_a_split(*model)) return {Cuda, CudaInterop, Vulkan, Cpu};
+  if (model != nullptr && (needs_cuda(model->description()) || is_worth_a_split(*model)))
+    return {Cuda, CudaInterop, Vulkan, Cpu};
   return {Cuda, Vulkan, CudaInterop, Cpu};
 }
 
@@ -158,10 +195,14 @@ Selection select_backend(const Platform& platform, const PassModel& model, std::
   Selection selection;
   ErrorCode code = ErrorCode::Unavailable;
   std::vector<LogLevel> levels;
-  for (const BackendKind kind : candidates(platform, model, list)) {
+  const std::vector<BackendKind> listed = candidates(platform, model, list);
+  check_callbacks(model.description(), options);
+  for (const BackendKind kind : listed) {
     try {
-      selection.backend = make_backend(platform, model, kind, options);
+      const Placement placement = place_stages(model, kind, listed);
+      compile_on(platform, model, kind, placement, options, selection);
       selection.kind = kind;
+      selection.stages = placement.stages;
       break;
     } catch (const Error& error) {
       if (error.code() == ErrorCode::InvalidInput || error.code() == ErrorCode::InvalidArgument) throw;
@@ -171,12 +212,13 @@ Selection select_backend(const Platform& platform, const PassModel& model, std::
       levels.push_back(error.code() == ErrorCode::Unavailable ? LogLevel::Info : LogLevel::Warning);
     }
   }
-  if (!selection.backend) refuse_all(model, selection.refusals, code);
+  if (selection.stages.empty()) refuse_all(model, selection.refusals, code);
   for (size_t index = 0; index < levels.size(); ++index) {
     const Refusal& refusal = selection.refusals[index];
     platform.log(levels[index], fmt::format("not using {}: {}", name_of(refusal.kind), refusal.reason));
   }
-  if (selection.kind == BackendKind::Cpu && !levels.empty() && code == ErrorCode::Unavailable) {
+  const bool uses_cpu = std::ranges::count(selection.stages, BackendKind::Cpu) > 0;
+  if (uses_cpu && (selection.kind != BackendKind::Cpu || (!levels.empty() && code == ErrorCode::Unavailable))) {
     warn_if_only_for_cpu(platform, model);
   }
   const std::string_view place = platform.has_device() ? platform.device().physical().name() : "no Vulkan device";

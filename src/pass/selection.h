@@ -1,4 +1,4 @@
-// The back ends by name: what each needs, whether it works here, and choosing the first that can run a model.
+// The back ends: what each needs, whether it works here, and choosing the first that can run a model.
 #pragma once
 
 #include <memory>
@@ -13,9 +13,6 @@
 
 namespace tensorpass {
 
-enum class BackendKind : uint8_t { Cuda, CudaInterop, Vulkan, Cpu };
-
-const char* name_of(BackendKind kind);
 // Fails with InvalidInput on an unknown name.
 BackendKind parse_backend(std::string_view name);
 // Of a list such as "cuda, vulkan"; nothing for "auto".
@@ -34,8 +31,11 @@ struct Refusal {
 };
 
 struct Selection {
-  BackendKind kind = BackendKind::Cpu;
-  std::unique_ptr<Backend> backend;
+  BackendKind kind = BackendKind::Cpu;  // of the networks
+  std::vector<BackendKind> stages;
+  const Graph* graph = nullptr;      // the model's
+  std::unique_ptr<Backend> backend;  // null if there is no device
+  uint64_t weight_bytes = 0;
   std::vector<Refusal> refusals;
 };
 

@@ -34,7 +34,7 @@ bool is_convolution(const Node& node) { return is_any<op::Conv, op::ConvTranspos
 
 bool is_anchor(const Node& node) {
   if (const auto* pool = node.as<op::Pool>()) return int64_t{pool->window[0]} * pool->window[1] > kLargestUnrolledPool;
-  return is_convolution(node) || is_any<op::Reduce, op::MatMul>(node);
+  return is_convolution(node) || is_any<op::Reduce, op::MatMul, op::Call>(node);
 }
 
 bool is_index_map(const Node& node) {
@@ -83,10 +83,10 @@ GraphFacts gather_facts(const Graph& graph) {
     const Node& node = graph[value];
     ValueFacts& own = values[value];
     own.typical_elements = element_count(node.shape).evaluate(facts.typical_symbols);
-    own.after_convolution = is_convolution(node);
+    own.in_network = is_convolution(node) || is_any<op::Call>(node);
     for (const ValueId input : node.inputs) {
       own.last_anchor = std::max(own.last_anchor, values[input].last_anchor);
-      own.after_convolution = own.after_convolution || values[input].after_convolution;
+      own.in_network = own.in_network || values[input].in_network;
     }
     if (is_anchor(node)) own.last_anchor = value;
   }

@@ -14,7 +14,7 @@ struct ValueFacts {
   bool output = false;  // it is a port's value
   std::vector<ValueId> consumers;
   ValueId last_anchor = kNoValue;  // the latest among itself and its ancestors
-  bool after_convolution = false;
+  bool in_network = false;         // it depends on a convolution or a call, and so cannot be made in the Read stage
   bool feeds_convolution = false;  // directly or through views
   int64_t typical_elements = 0;
 };

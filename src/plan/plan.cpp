@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "model/routine.h"
 #include "plan/epilogue.h"
 #include "plan/graph_facts.h"
 
@@ -56,7 +57,7 @@ class Planner {
 
  private:
   bool is_fp32(ValueId value) const { return fp32_ || graph_[value].fp32; }
-  Stage stage_of(ValueId value) const { return facts_[value].after_convolution ? Stage::Network : Stage::Read; }
+  Stage stage_of(ValueId value) const { return facts_[value].in_network ? Stage::Network : Stage::Read; }
 
   Expression expression(std::vector<ValueId> waiting) const {
     Expression result;
@@ -131,10 +132,19 @@ class Planner {
     if (own.argument_words > 0 && own.arithmetic > arithmetic) store_beneath_views(operand);
   }
 
+  // A thread of the Read stage has all of a pixel's few channels, so what they share is computed only once.
+  bool is_spread_in_thread(ValueId input, ValueId value) const {
+    const Shape& from = graph_[input].shape;
+    const Shape& to = graph_[value].shape;
+    return !facts_[value].in_network && from.size() == 4 && to.size() == 4 && from[2] == to[2] && from[3] == to[3] &&
+           channel_count(to) > 0 && channel_count(to) <= 2 * kCellChannels;
+  }
+
   void plan_inlined(ValueId value) {
     const Node& node = graph_[value];
     for (const ValueId input : node.inputs) {
-      const bool enlarged = facts_[input].typical_elements * 2 < facts_[value].typical_elements;
+      const bool enlarged =
+          facts_[input].typical_elements * 2 < facts_[value].typical_elements && !is_spread_in_thread(input, value);
       const bool repeated = (enlarged && !node.as<op::Concat>()) || (node.as<op::Gather>() && input == node.inputs[0]);
       if (repeated) limit_repeats(input, kRepeatableArithmetic);
     }
@@ -155,6 +165,7 @@ class Planner {
 
   void plan_anchor(ValueId anchor) {
     const Node& node = graph_[anchor];
+    if (node.as<op::Call>()) return plan_call(anchor);
     if (uses_tensor_cores(anchor) && plan_matrix_convolution(anchor)) return;
 
     std::vector<ValueId> operands = node.inputs;
@@ -175,6 +186,27 @@ class Planner {
       step.stores.push_back({result, add_storage({planes ? Layout::Planes : Layout::Dense, graph_[result].shape})});
     }
     add_anchor_step(std::move(step), operands, epilogue);
+  }
+
+  void plan_call(ValueId anchor) {
+    const op::Call& call = *graph_[anchor].as<op::Call>();
+    const Routine& routine = *call.routine;
+    Step step{.anchor = anchor};
+    for (const ValueId input : std::span(graph_[anchor].inputs).first(routine.inputs.size())) {
+      if (!dense_.contains(input)) add_map_step(input, Layout::Dense);
+      step.tensors.push_back(dense_.at(input));
+    }
+    for (const RoutineTensor& output : routine.outputs) {
+      const Shape& shape = call.shapes[step.tensors.size()];
+      const Shape words{ceil_div(element_count(shape), 2)};
+      step.tensors.push_back(add_storage({Layout::Dense, output.element == Element::Float16 ? words : shape}));
+    }
+    step.tensors.push_back(add_storage({Layout::Dense, {ceil_div(call.scratch_bytes, 4)}}));
+    for (const ValueId result : facts_[anchor].consumers) {
+      stored_[result] = dense_[result] = step.tensors[routine.inputs.size() + graph_[result].as<op::Result>()->index];
+      done_[result] = true;
+    }
+    plan_.steps.push_back(std::move(step));
   }
 
   bool same_stage(ValueId anchor, const std::vector<ValueId>& operands) const {
@@ -248,12 +280,12 @@ class Planner {
     const Node& node = graph_[view];
     if (node.as<op::Concat>()) {
       // What comes from the ports must be copied anyway, and takes fewer planes in one piece.
-      return facts_[view].after_convolution && source.channels == channel_count(node.shape) &&
+      return facts_[view].in_network && source.channels == channel_count(node.shape) &&
              sources_so_far + node.inputs.size() <= kMostSources;
     }
     // A slice of something not yet stored is stored alone.
     return !node.as<op::Slice>() || planes_.contains(node.inputs[0]) ||
-           (facts_[view].after_convolution && is_cell_view(graph_, graph_[node.inputs[0]]));
+           (facts_[view].in_network && is_cell_view(graph_, graph_[node.inputs[0]]));
   }
 
   bool can_be_planes(ValueId value) const {
@@ -293,11 +325,11 @@ class Planner {
     std::vector<ValueId> borders = values;
     for (const ValueId value : expression(values).nodes) {
       const std::vector<ValueId>& inputs = graph_[value].inputs;
-      if (facts_[value].after_convolution) borders.insert(borders.end(), inputs.begin(), inputs.end());
+      if (facts_[value].in_network) borders.insert(borders.end(), inputs.begin(), inputs.end());
     }
     std::ranges::sort(borders);
     for (const ValueId value : borders) {
-      if (!facts_[value].after_convolution && expression({value}).reads_port) store_beneath_views(value);
+      if (!facts_[value].in_network && expression({value}).reads_port) store_beneath_views(value);
     }
   }
 
@@ -323,6 +355,7 @@ class Planner {
         const Storage& storage = plan_.storages[store.destination];
         const bool planes = storage.layout == Layout::Planes;
         if (planes && storage.block == 1) planes_.emplace(store.value, store.destination);
+        if (!planes) dense_.emplace(store.value, store.destination);
         if (!planes || !is_fp32(store.value)) stored_.emplace(store.value, store.destination);
       }
     }
@@ -337,6 +370,7 @@ class Planner {
   std::vector<bool> done_;               // as part of an epilogue
   std::map<ValueId, StorageId> stored_;  // at the precision that the value asks for
   std::map<ValueId, StorageId> planes_;  // in a form that tensor cores can read
+  std::map<ValueId, StorageId> dense_;   // in the form that a call takes
 };
 
 }  // namespace

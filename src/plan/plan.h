@@ -30,6 +30,9 @@ struct Step {
   // For a convolution on tensor cores.
   std::optional<ConvForm> conv;
   std::vector<Tiling> tilings;
+
+  // For a Call, in place of stores and loads: its inputs, its outputs and its scratch, all Dense.
+  std::vector<StorageId> tensors;
 };
 
 struct Plan {

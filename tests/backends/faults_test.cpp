@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "api/boundary.h"
-#include "backends/cuda/stream_workspace.h"
 #include "backends/targets.h"
+#include "backends/workspace.h"
 #include "contract/support/fixture.h"
 #include "gpu/cuda/driver.h"
 
@@ -38,10 +38,11 @@ std::string after_writing_word(int word) {
       layout(push_constant) uniform Arguments {{ Words arena; Words constants; int offset; }};
       void main() {{ arena.at[offset * 4 + ({})] = 0u; }})",
                                          word);
-  ProgramWorkspace workspace(planted({.name = "stray", .source = source, .threads = 1},
-                                     glsl_target(platform().device(), false), CudaRoute::CommandBuffer),
-                             {}, {.check_memory = true});
-  kit::run_commands(device(), [&](VkCommandBuffer commands) { workspace.record_before_split(commands, {}); });
+  Workspace workspace(platform(),
+                      planted({.name = "stray", .source = source, .threads = 1},
+                              glsl_target(platform().device(), false), CudaRoute::CommandBuffer),
+                      {}, {.check_memory = true});
+  kit::run_commands(device(), [&](VkCommandBuffer commands) { workspace.record_part(commands, {}, 0); });
   return error_of([&] { workspace.collect(); });
 }
 
@@ -85,17 +86,17 @@ TEST(Pairing, IsByUuidAndNamesBothSidesWhenItFails) {
                       .source = R"(extern "C" __global__ void stop(void*) { __trap(); })",
                       .threads = 1};
   const Timelines timelines(platform().device(), true);
-  const auto workspace = make_stream_workspace(
-      platform(), planted(kernel, cuda_target(platform().device(), cuda.compute_capability, 1), CudaRoute::Stream), {},
-      {}, timelines);
+  Workspace workspace(platform(),
+                      planted(kernel, cuda_target(platform().device(), cuda.compute_capability, 1), CudaRoute::Stream),
+                      {}, {}, &timelines);
   kit::Recorder recorder(device());
-  workspace->record_before_split(recorder.begin(), {});
+  workspace.record_part(recorder.begin(), {}, 0);
   recorder.submit({timelines.ready(), 1});
-  workspace->launch({}, 1);
+  workspace.launch({}, 0, 1);
   recorder.continue_after({timelines.done(), 1});
   recorder.submit();
   recorder.wait();
-  std::_Exit(error_of([&] { workspace->check_health(); }).starts_with("CUDA could not finish") ? 0 : 1);
+  std::_Exit(error_of([&] { workspace.check_health(); }).starts_with("CUDA could not finish") ? 0 : 1);
 }
 
 // In a process of its own, since a fault ruins the CUDA context.

@@ -58,3 +58,15 @@ def data():
     if "TENSORPASS_TEST_DATA" not in os.environ:
         pytest.skip("TENSORPASS_TEST_DATA is not set")
     return Path(os.environ["TENSORPASS_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def require_backend(on_vulkan):
+    """Skips the test unless the back end works here."""
+    verdicts = {each["name"]: each for each in json.loads(on_vulkan("doctor", "--json").stdout)["backends"]}
+
+    def require(name):
+        if not verdicts[name]["usable"]:
+            pytest.skip(f"{name} does not run here: {verdicts[name]['reason'].splitlines()[0]}")
+
+    return require

@@ -37,7 +37,7 @@ void run_self_test(const VulkanDevice& device, const std::string& cubin) {
   device.run([&](VkCommandBuffer commands) {
     for (const uint32_t seed : kSeeds) {
       const Arguments arguments{buffer.address(), seed};
-      kernel.record(device, commands, kGrid, 128, std::as_bytes(std::span(&arguments, 1)));
+      kernel.record(device, commands, kGrid, {128, 1, 1}, std::as_bytes(std::span(&arguments, 1)));
       device.barrier(commands, kComputeAccess, kComputeAccess);
     }
   });

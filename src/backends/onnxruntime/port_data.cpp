@@ -6,6 +6,15 @@
 
 namespace tensorpass {
 
+Tensor zeros(Type type, const std::vector<int64_t>& shape) {
+  Tensor tensor{.type = type, .shape = shape};
+  size_t count = 1;
+  for (const int64_t extent : shape) count *= static_cast<size_t>(extent);
+  tensor.floats.resize(type == Type::Float ? count : 0);
+  tensor.ints.resize(type == Type::Float ? 0 : count);
+  return tensor;
+}
+
 Tensor read_dense(Type type, std::vector<int64_t> shape, const void* data) {
   int64_t count = 1;
   for (const int64_t extent : shape) count *= extent;

@@ -8,6 +8,8 @@
 
 namespace tensorpass {
 
+Tensor zeros(Type type, const std::vector<int64_t>& shape);
+
 // Dense 32-bit elements. Ints that do not fit are clamped.
 Tensor read_dense(Type type, std::vector<int64_t> shape, const void* data);
 void write_dense(const Tensor& tensor, void* data);

@@ -5,6 +5,7 @@
 
 #include "backends/targets.h"
 #include "base/parallel.h"
+#include "gpu/cuda/cubin.h"
 
 namespace tensorpass {
 namespace {
@@ -17,6 +18,16 @@ std::string contents_of(const VulkanDevice& device, VkPipelineCache cache) {
                "read a pipeline cache");
   bytes.resize(size);
   return bytes;
+}
+
+// Only the compiler knows how much a user's kernel takes. A cubin may count the system's kibibyte, or not.
+void check_shared_memory(const Kernel& kernel, const std::string& cubin) {
+  if (kernel.shared_bytes != 0) return;
+  const uint64_t bytes = static_shared_bytes(cubin, kernel.name);
+  if (bytes <= kMaxImportedSharedBytes) return;
+  fail(ErrorCode::Unsupported,
+       "kernel {} takes {} bytes of shared memory, and in a command buffer the limit is {}\n  run it on cuda-interop",
+       kernel.name, bytes, kMaxImportedSharedBytes);
 }
 
 }  // namespace
@@ -41,6 +52,7 @@ LoadedKernels::LoadedKernels(const Platform& platform, std::span<const Kernel> k
     const Kernel& kernel = kernels[index];
     if (kernel.language != Language::Cuda) continue;
     if (route == CudaRoute::CommandBuffer) {
+      check_shared_memory(kernel, binaries[index]);
       imported_[index] = ImportedKernel(device_, binaries[index], kernel.name);
     } else {
       functions_[index] = load_function(platform.cuda_context(), kernel, binaries[index]);

@@ -50,6 +50,7 @@ CudaOwned<CUdeviceptr> upload(const CudaContext& context, std::span<const uint8_
 LoadedProgram::LoadedProgram(const Platform& platform, const Graph& graph, Program program, const Target& target,
                              CudaRoute route)
     : device_(platform.device()),
+      route_(route),
       program_(std::move(program)),
       input_count_(graph.inputs.size()),
       output_count_(graph.outputs.size()),
@@ -74,7 +75,7 @@ void LoadedProgram::record(VkCommandBuffer commands, size_t index, const Dispatc
   const VulkanFunctions& vk = device_.vk();
   device_.begin_label(commands, labels_[index].c_str());
   if (kernel_of(launch).language == Language::Cuda) {
-    kernels_->imported(kernel).record(device_, commands, dispatch.groups, kernel_of(launch).threads,
+    kernels_->imported(kernel).record(device_, commands, dispatch.groups, kernel_of(launch).block(),
                                       std::as_bytes(std::span(dispatch.arguments)).first(dispatch.argument_bytes));
   } else {
     vk.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, kernels_->pipeline(kernel));

@@ -21,6 +21,7 @@ class LoadedProgram {
   LoadedProgram(const Platform& platform, const Graph& graph, Program program, const Target& target, CudaRoute route);
 
   const VulkanDevice& device() const { return device_; }
+  CudaRoute route() const { return route_; }
   const Program& program() const { return program_; }
   const Kernel& kernel_of(const Launch& launch) const { return program_.kernels[static_cast<size_t>(launch.kernel)]; }
   uint64_t constants_address() const { return constants_->address(); }
@@ -38,6 +39,7 @@ class LoadedProgram {
 
  private:
   const VulkanDevice& device_;
+  CudaRoute route_;
   Program program_;
   size_t input_count_, output_count_;
   std::vector<VkDescriptorSetLayoutBinding> image_slots_;

@@ -32,6 +32,7 @@ constexpr char kPathSeparator = ':';
 #endif
 
 constexpr const char* kStandard = "--std=c++17";
+constexpr const char* kDeviceByDefault = "--device-as-default-execution-space";  // so a user's code can be GLSL too
 
 // Folders that may hold a toolkit or a Python installation.
 std::vector<fs::path> installation_prefixes() {
@@ -101,7 +102,7 @@ struct Nvrtc::Api {
   }
 };
 
-std::string Nvrtc::identity() const { return fmt::format("nvrtc {} {}", version_, kStandard); }
+std::string Nvrtc::identity() const { return fmt::format("nvrtc {} {} {}", version_, kStandard, kDeviceByDefault); }
 
 Nvrtc::Nvrtc() : api_(std::make_unique<Api>()) {
   const DynamicLibrary library("NVRTC", "TENSORPASS_NVRTC_LIBRARY", candidate_paths());
@@ -124,7 +125,7 @@ std::string Nvrtc::compile(const std::string& source, const std::string& name, c
   const std::unique_ptr<nvrtcProgram, decltype(destroy)> owner(&program, destroy);
 
   const std::string target = "--gpu-architecture=" + architecture;
-  std::vector<const char*> options{target.c_str(), kStandard};
+  std::vector<const char*> options{target.c_str(), kStandard, kDeviceByDefault};
   if (version_ >= 1209) options.push_back("--no-cache");  // its own would duplicate ours, and start the CUDA driver
   const nvrtcResult result = api_->nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
   if (result == NVRTC_ERROR_INVALID_OPTION || result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE) {

@@ -18,7 +18,7 @@ ImportedKernel::ImportedKernel(const VulkanDevice& device, std::string_view cubi
           "find a kernel in its cubin") {}
 
 void ImportedKernel::record(const VulkanDevice& device, VkCommandBuffer commands, const std::array<uint32_t, 3>& blocks,
-                            uint32_t threads, std::span<const std::byte> arguments) const {
+                            const std::array<uint32_t, 3>& threads, std::span<const std::byte> arguments) const {
   const size_t argument_bytes = arguments.size();
   // As cuLaunchKernel's `extra`: a list that ends itself, and counts as one.
   const std::array<const void*, 5> extras{CU_LAUNCH_PARAM_BUFFER_POINTER, arguments.data(), CU_LAUNCH_PARAM_BUFFER_SIZE,
@@ -28,9 +28,9 @@ void ImportedKernel::record(const VulkanDevice& device, VkCommandBuffer commands
                                  .gridDimX = blocks[0],
                                  .gridDimY = blocks[1],
                                  .gridDimZ = blocks[2],
-                                 .blockDimX = threads,
-                                 .blockDimY = 1,
-                                 .blockDimZ = 1,
+                                 .blockDimX = threads[0],
+                                 .blockDimY = threads[1],
+                                 .blockDimZ = threads[2],
                                  .extraCount = 1,
                                  .pExtras = extras.data()};
   device.vk().vkCmdCuLaunchKernelNVX(commands, &launch);

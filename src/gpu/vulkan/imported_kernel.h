@@ -21,7 +21,7 @@ class ImportedKernel {
 
   // `arguments` are the bytes of the kernel's parameters; pointers are buffer device addresses.
   void record(const VulkanDevice& device, VkCommandBuffer commands, const std::array<uint32_t, 3>& blocks,
-              uint32_t threads, std::span<const std::byte> arguments) const;
+              const std::array<uint32_t, 3>& threads, std::span<const std::byte> arguments) const;
 
  private:
   Owned<VkCuModuleNVX> module_;

@@ -56,7 +56,7 @@ void Timelines::signal_done(uint64_t value) const {
 
 void Timelines::abandon(uint64_t value) const {
   // Once `ready` is reached, earlier splits have signalled `done`, which therefore only rises.
-  wait_for_ready(value, 10);
+  becomes_ready(value);
   signal_done(value);
 }
 

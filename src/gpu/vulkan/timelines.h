@@ -18,6 +18,8 @@ class Timelines {
 
   // Fails if the host has not signalled it in five minutes.
   void wait_until_ready(uint64_t value) const;
+  // Waits ten seconds at most.
+  bool becomes_ready(uint64_t value) const { return wait_for_ready(value, 10) == VK_SUCCESS; }
   bool is_done(uint64_t value) const;
   // From the CPU, unless it has got there already.
   void signal_done(uint64_t value) const;

@@ -65,7 +65,7 @@ void assign_zooms(const Model& model, std::vector<InputBinding>& inputs) {
     if (height <= 0 || width <= 0) continue;
     const int64_t zoom = height / (*frame)[0];
     if (height == zoom * (*frame)[0] && width == zoom * (*frame)[1]) {
-      inputs[index].zoom = static_cast<int>(zoom);
+      inputs[index].zoom.up = static_cast<int>(zoom);
     } else {
       inputs[index] = buffer_input(model.inputs[index]);
     }
@@ -136,7 +136,8 @@ std::vector<Extents> output_extents(const Model& model, std::span<const InputBin
 
 const ImageSource* find_source(std::span<const InputBinding> inputs, std::string_view image) {
   for (const InputBinding& input : inputs) {
-    const auto source = std::ranges::find(input.sources, image, &ImageSource::image);
+    const auto source = std::ranges::find_if(
+        input.sources, [&](const ImageSource& each) { return each.origin == Origin::Image && each.image == image; });
     if (source != input.sources.end()) return &*source;
   }
   return nullptr;
@@ -147,7 +148,11 @@ const ImageSource* default_source(std::span<const InputBinding> inputs, std::str
   if (chosen != nullptr) return chosen;
   for (const InputBinding& input : inputs) {
     for (const ImageSource& source : input.sources) {
-      if (source.encoding.content == Content::Color) return &source;
+      if (source.origin != Origin::Image || source.feedback) continue;
+      if (source.encoding.content == Content::Color) {
+        const ImageSource* present = find_source(inputs, source.current_name());
+        return present != nullptr ? present : &source;
+      }
       if (chosen == nullptr) chosen = &source;
     }
   }

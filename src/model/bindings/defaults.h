@@ -21,6 +21,12 @@ std::vector<InputBinding> default_inputs(const Model& model);
 // many channels they have.
 std::vector<Extents> output_extents(const Model& model, std::span<const InputBinding> inputs);
 
+// Whether a source's extent is the frame's.
+inline bool gives_frame(const ImageSource& source, Zoom zoom) {
+  return source.origin != Origin::History && !source.feedback && !source.resample && zoom == Zoom();
+}
+
+// Among the images.
 const ImageSource* find_source(std::span<const InputBinding> inputs, std::string_view image);
 // The image that an output of this name is taken to be a picture of; null if there are no images.
 const ImageSource* default_source(std::span<const InputBinding> inputs, std::string_view output_name);

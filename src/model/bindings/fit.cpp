@@ -152,7 +152,7 @@ std::optional<NetworkFit> search_fit(Search& search, const Model& model, const B
 std::optional<std::array<int64_t, 2>> declared_frame(const Model& model, const Bindings& bindings) {
   for (size_t index = 0; index < bindings.inputs.size(); ++index) {
     const InputBinding& input = bindings.inputs[index];
-    if (input.kind != PortKind::Image || input.zoom != 1) continue;
+    if (input.kind != PortKind::Image || input.zoom != Zoom()) continue;
     const auto extent = image_extent(declared_extents(model.inputs[index]), input.layout);
     if (extent[0] > 0 && extent[1] > 0) return extent;
   }

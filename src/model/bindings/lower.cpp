@@ -4,7 +4,10 @@
 
 #include "base/error.h"
 #include "model/bindings/color.h"
-#include "model/bindings/fit.h"
+#include "model/bindings/defaults.h"
+#include "model/bindings/network.h"
+#include "model/bindings/warp.h"
+#include "model/bindings/wiring.h"
 #include "model/operations.h"
 #include "model/resample.h"
 
@@ -36,8 +39,32 @@ class NodeScope {
 };
 
 FrameExtent extent_of(Value image) { return {image.dim(2), image.dim(3)}; }
+FrameExtent zoomed(const FrameExtent& extent, Zoom zoom) { return {zoom(extent[0]), zoom(extent[1])}; }
 Value channels_of(Value image, int first, int count) { return slice_axis(image, 1, first, count); }
-Value join_channels(const std::vector<Value>& parts) { return parts.size() == 1 ? parts[0] : concat(parts, 1); }
+
+// Parts that were cut from one picture give it back, so that it passes between stages without a copy.
+Value join_channels(const std::vector<Value>& parts) {
+  if (parts.size() == 1) return parts[0];
+  const Value whole = parts[0].node().as<op::Slice>() != nullptr ? parts[0].input(0) : parts[0];
+  Dim first = 0;
+  for (const Value part : parts) {
+    const bool is_within = whole.rank() == 4 && known_at_least(whole.dim(1), first + part.dim(1));
+    if (!is_within || part != slice_axis(whole, 1, first, part.dim(1))) return concat(parts, 1);
+    first = first + part.dim(1);
+  }
+  return slice_axis(whole, 1, 0, first);
+}
+
+// A picture that is shared between stages, as having the extent that this stage expects.
+Value with_extent(Value picture, const FrameExtent& extent, const std::string& name) {
+  for (size_t axis = 0; axis < 2; ++axis) {
+    picture.builder().require({extent_of(picture)[axis], extent[axis], false,
+                               fmt::format("'{}' has {{0}} {}, and a stage that reads it needs {{1}}\n  if their sizes "
+                                           "are meant to differ, set 'zoom' or 'resample'",
+                                           escape_braces(name), axis == 0 ? "rows" : "columns")});
+  }
+  return slice(picture, Shape(4), {1, 1, 1, 1}, {1, picture.dim(1), extent[0], extent[1]});
+}
 
 // The channels at these indices, with each run of neighbours taken as one slice.
 Value pick_channels(Value image, const std::vector<int>& indices) {
@@ -80,48 +107,43 @@ Value linear_depth(Value stored, const DepthLinearization& depth) {
   return 1.0 / maximum(nearness * (1.0 / depth.near_plane - inverse_far) + inverse_far, 1.0 / depth.limit);
 }
 
-// How many units span an extent.
-Value units_across(GraphBuilder& builder, MotionUnit unit, const Dim& extent) {
-  if (unit == MotionUnit::Pixels) return convert(builder.extent(extent), Type::Float);
-  return builder.scalar(unit == MotionUnit::Uv ? 1 : 2);
-}
-
-// The nodes of one pass's bindings, added to one graph.
-class Lowering {
+// The nodes of one stage: its bindings and its network.
+class StageLowering {
  public:
-  Lowering(const Model& model, const Bindings& bindings, const NetworkFit& fit)
-      : model_(model), bindings_(bindings), fit_(fit) {
+  StageLowering(Wiring& wiring, const PassStage& stage, const NetworkFit& fit)
+      : wiring_(wiring), builder_(wiring.builder()), model_(*stage.model), bindings_(stage.bindings), fit_(fit) {}
+
+  // Gives one value for each of the network's inputs.
+  std::vector<Value> read_inputs() {
     choose_extents();
-    for (const InputBinding& binding : bindings.inputs) {
-      const TensorSignature& tensor = model.inputs[tensors_.size()];
+    // Images that give their size come before the warps that take any.
+    for_each_source([&](const ImageSource& source, Zoom zoom) {
+      if (source.origin != Origin::History && !source.feedback) present_picture(source, zoom);
+    });
+    std::vector<Value> tensors;
+    for (const InputBinding& binding : bindings_.inputs) {
+      const TensorSignature& tensor = model_.inputs[tensors.size()];
       const NodeScope scope(builder_, "binding of " + binding.tensor);
-      tensors_.push_back(binding.kind == PortKind::Image ? read_images(tensor, binding)
-                                                         : add_tensor_port(builder_, tensor, binding));
+      tensors.push_back(binding.kind == PortKind::Image ? read_images(tensor, binding) : read_tensor(tensor, binding));
     }
+    return tensors;
   }
 
-  GraphBuilder& builder() { return builder_; }
-  // One for each of the network's inputs.
-  const std::vector<Value>& tensors() const { return tensors_; }
-
-  // Gives one value for each of Bindings::outputs.
-  std::vector<Value> add_network() {
-    try {
-      return tensorpass::add_network(builder_, model_, tensors_, bindings_.outputs);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::InvalidInput) throw;
-      fail(error.code(), "{}{}", error.what(), padding_advice(model_, bindings_));
-    }
-  }
-
-  Graph finish(std::span<const Value> results) {
+  // Takes one value for each of Bindings::outputs.
+  void write_outputs(std::span<const Value> results) {
     for (size_t index = 0; index < results.size(); ++index) {
       const OutputBinding& binding = bindings_.outputs[index];
       const NodeScope scope(builder_, "binding of " + binding.tensor);
+      for (const Recurrence& each : recurrences_) {
+        if (each.tensor != binding.tensor) continue;
+        const bool is_picture = each.layout && can_hold_image(known_extents(results[index].shape()), *each.layout);
+        wiring_.keep(each.memory, is_picture ? arrange_as_image(results[index], *each.layout) : results[index]);
+      }
+      if (binding.port.empty()) continue;
       const bool is_image = binding.kind == PortKind::Image;
-      builder_.output(binding.port, binding.kind, is_image ? write_image(results[index], index) : results[index]);
+      wiring_.give(binding.port, binding.kind, is_image ? write_image(results[index], index) : results[index],
+                   binding.exported);
     }
-    return builder_.finish();
   }
 
  private:
@@ -129,14 +151,48 @@ class Lowering {
     Value pixels;
     const ImageSource* source = nullptr;  // the first that reads it
   };
+  // An output tensor that the next frame reads.
+  struct Recurrence {
+    std::string tensor;
+    std::optional<Layout> layout;  // of a picture
+    Wiring::Memory memory;
+  };
+  // An image at each age from 1 up.
+  struct Past {
+    std::string name;
+    std::optional<Warp> warp;
+    std::vector<Value> frames;
+  };
+
+  void for_each_source(const std::function<void(const ImageSource&, Zoom)>& visit) const {
+    for (const InputBinding& input : bindings_.inputs) {
+      for (const ImageSource& source : input.sources) visit(source, input.zoom);
+    }
+  }
+
+  // The first frame is "height" by "width", and any other is named after its image.
+  FrameExtent free_extent(const std::string& image, bool is_frame) {
+    const bool first = is_frame && std::ranges::count(builder_.symbols(), "height") == 0;
+    const Dim height = builder_.symbol(first ? "height" : image + ".height");
+    return {height, builder_.symbol(first ? "width" : image + ".width")};
+  }
 
   void choose_extents() {
-    if (std::ranges::count(bindings_.inputs, PortKind::Image, &InputBinding::kind) == 0) return;
+    const ImageSource* first = nullptr;
+    Value known;  // one that an earlier stage has made or read
+    for_each_source([&](const ImageSource& source, Zoom zoom) {
+      if (!gives_frame(source, zoom)) return;
+      if (first == nullptr) first = &source;
+      if (!known) known = wiring_.find(source.current_name());
+    });
+    if (first == nullptr) return;
     const auto& size = bindings_.framing.size;
+    if (fit_.only_extent && !size) {
+      frame_ = {(*fit_.only_extent)[0] - 2 * fit_.border, (*fit_.only_extent)[1] - 2 * fit_.border};
+    } else {
+      frame_ = known ? extent_of(known) : free_extent(first->current_name(), true);
+    }
     for (size_t axis = 0; axis < 2; ++axis) {
-      const bool fixed = fit_.only_extent && !size;
-      frame_[axis] =
-          fixed ? (*fit_.only_extent)[axis] - 2 * fit_.border : builder_.symbol(axis == 0 ? "height" : "width");
       inner_[axis] = size ? (*size)[axis] : frame_[axis];
       padded_[axis] = fit_.padded(inner_[axis]);
       if (inner_[axis].constant().value_or(1) < 1)
@@ -144,14 +200,71 @@ class Lowering {
     }
   }
 
-  Value image_port(const ImageSource& source, int zoom) {
-    const auto [entry, is_new] = images_.try_emplace(source.image);
-    if (is_new) {
-      const Dim height = source.resample ? builder_.symbol(source.image + ".height") : frame_[0] * zoom;
-      const Dim width = source.resample ? builder_.symbol(source.image + ".width") : frame_[1] * zoom;
-      entry->second = {builder_.input(source.image, PortKind::Image, {1, 4, height, width}), &source};
+  // The image or features of this frame, from an earlier stage or from the host.
+  Value present_picture(const ImageSource& source, Zoom zoom) {
+    const std::string name = source.current_name();
+    if (const auto found = present_.find(name); found != present_.end()) return found->second;
+    Value picture = wiring_.find(name);
+    const FrameExtent wanted = zoomed(frame_, zoom);
+    if (!picture) {
+      const FrameExtent extent = source.resample ? free_extent(name, false) : wanted;
+      picture = wiring_.add_port(name, PortKind::Image, {1, 4, extent[0], extent[1]});
+    } else if (!source.resample) {
+      picture = with_extent(picture, wanted, name);
     }
+    return present_[name] = picture;
+  }
+
+  // `last` if history is valid, moved to where it is in this frame.
+  Value recall(Value last, const FrameArea& area, const std::optional<Warp>& warp, const Operand& otherwise) {
+    if (warp) {
+      Value motion = wiring_.find(warp->image);
+      if (!motion) {
+        const FrameExtent extent = free_extent(warp->image, false);
+        motion = wiring_.add_port(warp->image, PortKind::Image, {1, 4, extent[0], extent[1]});
+      }
+      const std::array change{wiring_.moment(kJitterChangeY) / frame_[0], wiring_.moment(kJitterChangeX) / frame_[1]};
+      last = warp_picture(last, area, motion, *warp, change);
+    }
+    return select(less(0.0, wiring_.moment(kHistoryIsValid)), last, otherwise);
+  }
+
+  // Each age is the one before it as the last frame left it, so a warp is applied once a frame.
+  Value past_image(const ImageSource& source, Zoom zoom) {
+    const std::string name = source.current_name();
+    auto past = std::ranges::find_if(pasts_, [&](const Past& it) { return it.name == name && it.warp == source.warp; });
+    if (past == pasts_.end()) past = pasts_.insert(past, {name, source.warp});
+    const Value now = source.feedback ? Value() : present_.at(name);
+    const FrameExtent extent = now ? extent_of(now) : zoomed(frame_, zoom);
+    while (std::ssize(past->frames) < source.age) {
+      const Value newer = past->frames.empty() ? now : past->frames.back();
+      const Wiring::Memory memory = wiring_.add_memory(name, {1, 4, extent[0], extent[1]});
+      newer ? wiring_.keep(memory, newer) : wiring_.keep_final(memory, name);
+      past->frames.push_back(recall(memory.last, {0, extent}, source.warp, now ? Operand(now) : 0.0));
+    }
+    return past->frames[static_cast<size_t>(source.age - 1)];
+  }
+
+  Value image_of(const ImageSource& source, Zoom zoom) {
+    const auto [entry, is_new] = images_.try_emplace(source.image);
+    if (is_new) entry->second = {source.age > 0 ? past_image(source, zoom) : present_.at(source.image), &source};
     return entry->second.pixels;
+  }
+
+  Value read_tensor(const TensorSignature& tensor, const InputBinding& binding) {
+    if (!binding.history.empty()) {
+      const Shape shape(binding.shape.begin(), binding.shape.end());
+      recurrences_.push_back({binding.history, {}, wiring_.add_memory(binding.history, shape, element_type(tensor))});
+      return recall(recurrences_.back().memory.last, {}, {}, 0.0);
+    }
+    Value value = wiring_.find(binding.port);
+    if (!value) {
+      const Type type = binding.kind == PortKind::Buffer ? element_type(tensor) : Type::Float;
+      value = wiring_.add_port(binding.port, binding.kind, port_shape(builder_, binding), type);
+    } else if (binding.kind == PortKind::Parameter) {
+      value = reshape(value, port_shape(builder_, binding));
+    }
+    return convert(value, element_type(tensor));
   }
 
   // Nothing if it is 1.
@@ -166,22 +279,22 @@ class Lowering {
     return apply_transfer(exposure ? light * *exposure : light, transfer);
   }
 
-  Value convert_motion(Value vectors, const ImageSource& source, int zoom) {
+  Value convert_motion(Value vectors, const ImageSource& source, Zoom zoom) {
     const FrameExtent given = extent_of(images_.at(source.image).pixels);
     std::vector<Value> parts;
     for (const char letter : source.encoding.channels) {
       const size_t axis = letter == 'r' ? 1 : 0;
-      Value factor = units_across(builder_, MotionUnit::Pixels, inner_[axis] * zoom) /
+      Value factor = units_across(builder_, MotionUnit::Pixels, zoom(inner_[axis])) /
                      units_across(builder_, source.motion->image, given[axis]);
       if (source.motion->tensor != MotionUnit::Pixels) {
-        factor = factor * units_across(builder_, source.motion->tensor, 1) / (padded_[axis] * zoom);
+        factor = factor * units_across(builder_, source.motion->tensor, 1) / zoom(padded_[axis]);
       }
       parts.push_back(channels_of(vectors, static_cast<int>(parts.size()), 1) * factor);
     }
     return join_channels(parts);
   }
 
-  Value encode_channels(Value pixels, const ImageSource& source, int zoom) {
+  Value encode_channels(Value pixels, const ImageSource& source, Zoom zoom) {
     const Encoding& encoding = source.encoding;
     if (encoding.channels == "y") return luma(to_code_values(channels_of(pixels, 0, 3), source, encoding.transfer));
     const auto encode = [&](Value value) {
@@ -195,23 +308,50 @@ class Lowering {
     return pick_channels(join_channels({encode(channels_of(pixels, 0, 3)), channels_of(pixels, kAlpha, 1)}), picked);
   }
 
-  Value read_image(const ImageSource& source, int zoom) {
+  // At the frame's extent.
+  Value read_picture(const ImageSource& source, Zoom zoom) {
     const Encoding& encoding = source.encoding;
-    Value value = encode_channels(image_port(source, zoom), source, zoom);
+    Value value = source.origin == Origin::Features ? present_.at(source.image)
+                                                    : encode_channels(image_of(source, zoom), source, zoom);
     if (!all_equal(encoding.scale, 1)) value = value * per_channel(builder_, encoding.scale);
     if (!all_equal(encoding.offset, 0)) value = value + per_channel(builder_, encoding.offset);
-    return resample(value, {inner_[0] * zoom, inner_[1] * zoom});
+    return resample(value, zoomed(inner_, zoom));
+  }
+
+  // History keeps its padding, so the network finds its own output there.
+  Value read_history(const ImageSource& source, const InputBinding& binding) {
+    const FrameExtent extent = zoomed(padded_, binding.zoom);
+    const Shape shape{1, std::ssize(source.encoding.channels), extent[0], extent[1]};
+    recurrences_.push_back({source.image, binding.layout, wiring_.add_memory(source.image, shape)});
+    const FrameArea area{border_at(binding.zoom), zoomed(inner_, binding.zoom)};
+    return recall(recurrences_.back().memory.last, area, source.warp, 0.0);
+  }
+
+  int64_t border_at(Zoom zoom) const { return fit_.border * zoom.up / zoom.down; }
+
+  Value with_padding(Value picture, Zoom zoom) const {
+    if (padded_ == inner_) return picture;
+    const Dim before = border_at(zoom);
+    const auto after = [&](size_t axis) { return zoom(padded_[axis]) - zoom(inner_[axis]) - before; };
+    return pad(picture, bindings_.framing.padding, {0, 0, before, before}, {0, 0, after(0), after(1)});
   }
 
   Value read_images(const TensorSignature& tensor, const InputBinding& binding) {
     std::vector<Value> parts;
-    for (const ImageSource& source : binding.sources) parts.push_back(read_image(source, binding.zoom));
-    Value value = join_channels(parts);
-    if (padded_ != inner_) {
-      const Dim before = fit_.border * binding.zoom;
-      const auto after = [&](size_t axis) { return (padded_[axis] - inner_[axis]) * binding.zoom - before; };
-      value = pad(value, bindings_.framing.padding, {0, 0, before, before}, {0, 0, after(0), after(1)});
+    std::vector<Value> unpadded;
+    const auto pad_so_far = [&] {
+      if (!unpadded.empty()) parts.push_back(with_padding(join_channels(std::exchange(unpadded, {})), binding.zoom));
+    };
+    for (const ImageSource& source : binding.sources) {
+      if (source.origin != Origin::History) {
+        unpadded.push_back(read_picture(source, binding.zoom));
+        continue;
+      }
+      pad_so_far();
+      parts.push_back(read_history(source, binding));
     }
+    pad_so_far();
+    Value value = join_channels(parts);
     if (element_type(tensor) != Type::Float) {
       if (tensor.element_type == onnx::ElementType::Uint8) value = clamp(value, 0.0, 255.0);
       value = convert(unary(ScalarOp::Round, value), element_type(tensor));
@@ -235,7 +375,8 @@ class Lowering {
   static Value as_picture(Value result, const OutputBinding& binding) {
     const Extents extents = known_extents(result.shape());
     const std::string& channels = binding.encoding.channels;
-    if (!can_hold_image(extents, binding.layout) || image_channels(extents, binding.layout) != std::ssize(channels)) {
+    if (!can_hold_image(extents, binding.layout) ||
+        (!binding.features && image_channels(extents, binding.layout) != std::ssize(channels))) {
       fail(ErrorCode::InvalidInput,
            "output '{}' has the shape {}, which is not one image with the channels \"{}\"\n"
            "  set its 'channels' or 'layout' in a pass file, or take it as a buffer",
@@ -279,6 +420,7 @@ class Lowering {
     Value picture = as_picture(result, binding);
     const auto scalings = scalings_of(picture, index);
     if (scalings) picture = crop_to_frame(picture, *scalings);
+    if (binding.features) return picture;
     if (!all_equal(encoding.offset, 0)) picture = picture - per_channel(builder_, encoding.offset);
     if (!all_equal(encoding.scale, 1)) picture = picture / per_channel(builder_, encoding.scale);
 
@@ -294,55 +436,26 @@ class Lowering {
     return join_channels({color, gather_alpha(picture, binding, source, carry)});
   }
 
+  Wiring& wiring_;
+  GraphBuilder& builder_;
   const Model& model_;
   const Bindings& bindings_;
   const NetworkFit& fit_;
-  GraphBuilder builder_;
   // The extent of the host's images, of their part of the tensors, and of the tensors.
   FrameExtent frame_, inner_, padded_;
-  std::map<std::string, Image> images_;
-  std::vector<Value> tensors_;
+  std::map<std::string, Value> present_;
+  std::map<std::string, Image> images_;  // by name and age
+  std::vector<Past> pasts_;
+  std::vector<Recurrence> recurrences_;
 };
-
-// `find_shapes` gives the shapes of Bindings::outputs, and may add requirements.
-SurroundingGraphs surround(const Model& model, const Bindings& bindings, const NetworkFit& fit,
-                           const std::function<std::vector<Shape>(Lowering&)>& find_shapes) {
-  Lowering before(model, bindings, fit);
-  const std::vector<Shape> shapes = find_shapes(before);
-  for (size_t index = 0; index < bindings.inputs.size(); ++index) {
-    before.builder().output(bindings.inputs[index].tensor, PortKind::Buffer, before.tensors()[index]);
-  }
-  Lowering after(model, bindings, fit);
-  std::vector<Value> results;
-  for (const OutputBinding& output : bindings.outputs) {
-    const Type type = element_type(model.outputs[output_index(model, output.tensor)]);
-    results.push_back(after.builder().input(output.tensor, PortKind::Buffer, shapes[results.size()], type));
-  }
-  return {before.builder().finish(), after.finish(results)};
-}
 
 }  // namespace
 
-Graph lower_pass(const Model& model, const Bindings& bindings) {
-  const NetworkFit fit = fit_by_import(model, bindings);
-  Lowering lowering(model, bindings, fit);
-  return lowering.finish(lowering.add_network());
-}
-
-SurroundingGraphs lower_around_network(const Model& model, const Bindings& bindings, const ShapeProbe& probe) {
-  try {
-    return surround(model, bindings, fit_by_import(model, bindings), [](Lowering& lowering) {
-      std::vector<Shape> shapes;
-      for (const Value& result : lowering.add_network()) shapes.push_back(result.shape());
-      return shapes;
-    });
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::Unsupported) throw;
-  }
-  const NetworkFit fit = fit_by_probe(model, bindings, probe);
-  return surround(model, bindings, fit, [&](Lowering& lowering) {
-    return probe_output_shapes(lowering.tensors(), lowering.builder().symbols().size(), fit, probe);
-  });
+void lower_stage(Wiring& wiring, const PassStage& stage, const ExternalNetwork* external) {
+  const NetworkFit fit = fit_network(stage, external);
+  StageLowering lowering(wiring, stage, fit);
+  const std::vector<Value> inputs = lowering.read_inputs();
+  lowering.write_outputs(add_stage_network(wiring.builder(), stage, external, fit, inputs));
 }
 
 }  // namespace tensorpass

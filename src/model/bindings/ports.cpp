@@ -1,9 +1,10 @@
 // Lists a pass's ports, and matches a frame's inputs against them.
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
-#include "model/bindings.h"
 #include "model/interpreter.h"
+#include "model/stages.h"
 
 namespace tensorpass {
 namespace {
@@ -22,18 +23,44 @@ int channels_written(const OutputBinding& binding) {
   return channels_used(encoding);
 }
 
-// Dim::form would tell too, but allocates. An input's extent is a constant or a multiple of one symbol.
+// What a stage reads from outside itself, with repeats. A warp's vectors come last.
+std::vector<PortInfo> stage_inputs(const Bindings& bindings) {
+  std::vector<PortInfo> ports;
+  std::vector<PortInfo> vectors;
+  for (const InputBinding& binding : bindings.inputs) {
+    if (binding.kind != PortKind::Image && binding.history.empty()) {
+      const Dim count = element_count(Shape(binding.shape.begin(), binding.shape.end()));
+      const int channels = binding.kind == PortKind::Parameter ? static_cast<int>(*count.constant()) : 0;
+      ports.push_back(
+          {binding.port, binding.tensor, binding.kind, Content::Data, channels, binding.values, binding.range});
+    }
+    for (const ImageSource& source : binding.sources) {
+      if (source.warp) vectors.push_back({source.warp->image, binding.tensor, PortKind::Image, Content::Data, 2});
+      if (source.origin != Origin::Image || source.feedback) continue;
+      const bool gives_alpha = std::ranges::any_of(
+          bindings.outputs, [&](const OutputBinding& output) { return output.alpha && output.source == source.image; });
+      ports.push_back({source.current_name(), binding.tensor, PortKind::Image, source.encoding.content,
+                       gives_alpha ? 4 : channels_used(source.encoding)});
+      ports.back().transfer = source.encoding.transfer;
+    }
+  }
+  ports.insert(ports.end(), vectors.begin(), vectors.end());
+  return ports;
+}
+
+// Dim::form would tell too, but allocates. An input's extent is a constant, or a multiple or a fraction of a symbol.
 bool is_symbol(const Dim& dim, size_t symbol, std::span<int64_t> scratch) {
+  constexpr int64_t kTrial = 100'003;
   const int64_t kept = std::exchange(scratch[symbol], 0);
   const int64_t at_zero = dim.evaluate(scratch);
-  scratch[symbol] = 1;
-  const int64_t at_one = dim.evaluate(scratch);
+  scratch[symbol] = kTrial;
+  const int64_t at_trial = dim.evaluate(scratch);
   scratch[symbol] = kept;
-  return at_zero == 0 && at_one == 1;
+  return at_zero == 0 && at_trial == kTrial;
 }
 
 int64_t find_symbol(const Graph& graph, InputShapes input_shapes, size_t symbol, std::span<int64_t> scratch) {
-  for (size_t port = 0; port < graph.inputs.size(); ++port) {
+  for (size_t port = 0; port < input_shapes.size(); ++port) {
     const Shape& shape = graph[graph.inputs[port].value].shape;
     for (size_t axis = 0; axis < std::min(shape.size(), input_shapes[port].size()); ++axis) {
       if (is_symbol(shape[axis], symbol, scratch)) return input_shapes[port][axis];
@@ -60,45 +87,50 @@ int64_t find_symbol(const Graph& graph, InputShapes input_shapes, size_t symbol,
          port.name, given[3], given[2], width, height);
   }
   const auto sets_frame = [&](const Port& other) {
-    return other.kind == PortKind::Image && graph[other.value].shape[2] == Dim::symbol(0);
+    return other.kind == PortKind::Image && graph[other.value].shape[2].form().kind == Dim::Kind::Symbol;
   };
-  const auto frame = std::ranges::find_if(graph.inputs, sets_frame);
+  const auto found = std::ranges::find_if(graph.inputs, sets_frame);
+  const auto frame = found != graph.inputs.end() ? static_cast<size_t>(found - graph.inputs.begin()) : index;
   fail(ErrorCode::InvalidInput,
        "image '{}' is {}x{}, but image '{}' is {}x{}, so it must be {}x{}\n"
        "  if their sizes are meant to differ, set 'zoom' or 'resample' in a pass file",
-       port.name, given[3], given[2], frame->name, symbols[1], symbols[0], width, height);
+       port.name, given[3], given[2], graph.inputs[frame].name, input_shapes[frame][3], input_shapes[frame][2], width,
+       height);
 }
 
 }  // namespace
 
-std::vector<PortInfo> input_ports(const Bindings& bindings) {
+std::vector<PortInfo> input_ports(std::span<const PassStage> stages) {
   std::vector<PortInfo> ports;
-  for (const InputBinding& binding : bindings.inputs) {
-    if (binding.kind != PortKind::Image) {
-      const Dim count = element_count(Shape(binding.shape.begin(), binding.shape.end()));
-      const int channels = binding.kind == PortKind::Parameter ? static_cast<int>(*count.constant()) : 0;
-      ports.push_back({binding.port, binding.tensor, binding.kind, Content::Data, channels, binding.values});
-    }
-    for (const ImageSource& source : binding.sources) {
-      auto port = std::ranges::find(ports, source.image, &PortInfo::name);
+  std::set<std::string> made;
+  for (size_t stage = 0; stage < stages.size(); ++stage) {
+    for (PortInfo& read : stage_inputs(stages[stage].bindings)) {
+      if (made.contains(read.name)) continue;
+      read.stage = stage;
+      if (stages[stage].routine) read.transfer.reset();
+      const auto port = std::ranges::find(ports, read.name, &PortInfo::name);
       if (port == ports.end()) {
-        port = ports.insert(port, {source.image, binding.tensor, PortKind::Image, source.encoding.content});
+        ports.push_back(std::move(read));
+      } else {
+        port->channels = std::max(port->channels, read.channels);
+        if (!port->transfer) port->transfer = read.transfer;
       }
-      const bool gives_alpha = std::ranges::any_of(
-          bindings.outputs, [&](const OutputBinding& output) { return output.alpha && output.source == source.image; });
-      port->channels = std::max(port->channels, gives_alpha ? 4 : channels_used(source.encoding));
     }
+    for (const OutputBinding& output : stages[stage].bindings.outputs) made.insert(output.port);
   }
   return ports;
 }
 
-std::vector<PortInfo> output_ports(const Bindings& bindings) {
+std::vector<PortInfo> output_ports(std::span<const PassStage> stages) {
   std::vector<PortInfo> ports;
-  for (const OutputBinding& binding : bindings.outputs) {
-    ports.push_back({binding.port, binding.tensor, binding.kind});
-    if (binding.kind != PortKind::Image) continue;
-    ports.back().content = binding.encoding.content;
-    ports.back().channels = channels_written(binding);
+  for (size_t stage = 0; stage < stages.size(); ++stage) {
+    for (const OutputBinding& binding : stages[stage].bindings.outputs) {
+      if (!binding.exported) continue;
+      ports.push_back({.name = binding.port, .tensor = binding.tensor, .kind = binding.kind, .stage = stage});
+      if (binding.kind != PortKind::Image) continue;
+      ports.back().content = binding.encoding.content;
+      ports.back().channels = channels_written(binding);
+    }
   }
   return ports;
 }
@@ -108,7 +140,7 @@ void solve_symbols(const Graph& graph, InputShapes input_shapes, std::span<int64
     symbols[symbol] = find_symbol(graph, input_shapes, symbol, symbols);
   }
   const auto has_value = [&](const Dim& dim, int64_t extent) { return dim.evaluate(symbols) == extent; };
-  for (size_t index = 0; index < graph.inputs.size(); ++index) {
+  for (size_t index = 0; index < input_shapes.size(); ++index) {
     const Port& port = graph.inputs[index];
     if (port.kind != PortKind::Parameter &&
         !std::ranges::equal(graph[port.value].shape, input_shapes[index], has_value)) {

@@ -85,13 +85,12 @@ size_t output_index(const Model& model, const std::string& tensor) {
   return static_cast<size_t>(std::ranges::find(model.outputs, tensor, &TensorSignature::name) - model.outputs.begin());
 }
 
-Value add_tensor_port(GraphBuilder& builder, const TensorSignature& tensor, const InputBinding& binding) {
+Shape port_shape(GraphBuilder& builder, const InputBinding& binding) {
   Shape shape;
   for (const int64_t extent : binding.shape) {
     shape.push_back(extent == kFreeExtent ? builder.symbol(fmt::format("{}[{}]", binding.port, shape.size())) : extent);
   }
-  if (binding.kind == PortKind::Buffer) return builder.input(binding.port, binding.kind, shape, element_type(tensor));
-  return convert(builder.input(binding.port, binding.kind, shape), element_type(tensor));
+  return shape;
 }
 
 std::vector<Value> add_network(GraphBuilder& builder, const Model& model, std::span<const Value> inputs,
@@ -108,10 +107,12 @@ std::vector<Value> add_network_inputs(GraphBuilder& builder, const Model& model,
   for (const InputBinding& binding : inputs) {
     const TensorSignature& tensor = model.inputs[tensors.size()];
     if (binding.kind != PortKind::Image) {
-      tensors.push_back(add_tensor_port(builder, tensor, binding));
+      const Type type = binding.kind == PortKind::Buffer ? element_type(tensor) : Type::Float;
+      const Value port = builder.input(tensor.name, binding.kind, port_shape(builder, binding), type);
+      tensors.push_back(convert(port, element_type(tensor)));
       continue;
     }
-    const FrameExtent extent{frame[0] * binding.zoom, frame[1] * binding.zoom};
+    const FrameExtent extent{binding.zoom(frame[0]), binding.zoom(frame[1])};
     const Shape shape = image_tensor_shape(tensor, binding.layout, channel_count(binding), extent);
     tensors.push_back(builder.input(tensor.name, PortKind::Buffer, shape, element_type(tensor)));
   }

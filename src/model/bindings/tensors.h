@@ -29,8 +29,8 @@ int64_t channel_count(const InputBinding& binding);
 Type element_type(const TensorSignature& tensor);
 size_t output_index(const Model& model, const std::string& tensor);
 
-// Adds the port of a Buffer or Parameter binding, and gives the tensor.
-Value add_tensor_port(GraphBuilder& builder, const TensorSignature& tensor, const InputBinding& binding);
+// Of a Buffer or Parameter binding, with a new symbol for each open extent.
+Shape port_shape(GraphBuilder& builder, const InputBinding& binding);
 
 // Gives one value for each of `outputs`.
 std::vector<Value> add_network(GraphBuilder& builder, const Model& model, std::span<const Value> inputs,

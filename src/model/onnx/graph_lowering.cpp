@@ -4,10 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 #include <unordered_map>
 #include <utility>
 
 #include "base/limits.h"
+#include "model/onnx/custom_operator.h"
 #include "model/onnx/functions.h"
 #include "model/onnx/import.h"
 #include "model/onnx/node_order.h"
@@ -208,7 +210,13 @@ class Lowering {
     std::vector<Binding> inputs;
     inputs.reserve(node.inputs.size());
     for (const std::string& name : node.inputs) inputs.push_back(read(name, scope));
-    if (const Operator* known = find_operator(node)) return lower_operator(*known, node, attributes, inputs, scope);
+    if (const auto routine = find_custom_operator(model_, node)) {
+      return lower_operator([&](Call& call) { lower_custom_operator(call, routine); }, node, attributes, inputs, scope);
+    }
+    if (const Operator* known = find_operator(node)) {
+      check_attributes(*known, attributes);
+      return lower_operator(known->lower, node, attributes, inputs, scope);
+    }
     if (node.domain.empty() && node.op_type == "If") return lower_if(node, attributes, inputs, scope);
     if (const FunctionProto* function = functions_.find(node)) {
       return lower_function(*function, node, attributes, inputs, scope);
@@ -216,9 +224,9 @@ class Lowering {
     fail(ErrorCode::Unsupported, "this operator is not supported");
   }
 
-  std::vector<Binding> lower_operator(const Operator& known, const NodeProto& node, const Attributes& attributes,
-                                      const std::vector<Binding>& inputs, const Scope& scope) {
-    check_attributes(known, attributes);
+  std::vector<Binding> lower_operator(const std::function<void(Call&)>& lower, const NodeProto& node,
+                                      const Attributes& attributes, const std::vector<Binding>& inputs,
+                                      const Scope& scope) {
     if (std::ranges::any_of(inputs, &Binding::refused)) return {};
     std::vector<Slot> slots(inputs.size());
     std::ranges::transform(inputs, slots.begin(), &Binding::slot);
@@ -226,7 +234,7 @@ class Lowering {
     builder_.set_name(scope.prefix + node.name);
     const bool adapts = sizes_ != nullptr && scope.depth == 0;
     if (adapts) sizes_->before(node, call);
-    known.lower(call);
+    lower(call);
     if (adapts) sizes_->after(node, call);
     std::vector<Binding> results;
     for (const Slot& slot : call.outputs()) {

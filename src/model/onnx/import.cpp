@@ -54,7 +54,8 @@ std::vector<Requirement> rehearse(const Model& model, const std::vector<std::str
   for (const std::string& name : symbols) scratch.symbol(name);
   std::vector<Value> values;
   for (size_t i = 0; i < shapes.size(); ++i) {
-    values.push_back(scratch.input(model.inputs[i].name, PortKind::Buffer, shapes[i], held_as(model.inputs[i])));
+    // A user's operator takes a parameter only from a port of that kind.
+    values.push_back(scratch.input(model.inputs[i].name, PortKind::Parameter, shapes[i], held_as(model.inputs[i])));
   }
   onnx::lower_graph(scratch, model, values, &sizes);
   return scratch.requirements();

@@ -11,6 +11,8 @@
 
 namespace tensorpass {
 
+struct Routine;
+
 namespace onnx {
 
 struct ModelProto;
@@ -65,6 +67,7 @@ struct Model {
   int64_t opset = 0;
   int64_t weight_count = 0;
   std::shared_ptr<const onnx::ModelProto> proto;
+  std::map<std::string, std::shared_ptr<const Routine>> operators;  // a user's, which a pass file maps by type
 };
 
 // Both fail with InvalidInput on a missing, truncated or malformed file. Paths are UTF-8. External weights must lie in

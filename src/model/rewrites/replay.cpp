@@ -7,6 +7,7 @@
 namespace tensorpass {
 
 Value replay_node(GraphBuilder& builder, const Node& node, const std::vector<Value>& inputs) {
+  if (is_opaque(node)) return builder.add(node.op, inputs, node.type, node.shape);
   if (const auto* op = node.as<op::Extent>()) return builder.extent(op->value);
   if (const auto* op = node.as<op::Elementwise>()) return elementwise(op->op, {inputs.begin(), inputs.end()});
   if (const auto* op = node.as<op::Transpose>()) return transpose(inputs[0], op->order);
@@ -63,6 +64,11 @@ Graph specialize(const Graph& graph, std::span<const std::optional<int64_t>> sym
     if (auto* op = std::get_if<op::Extent>(&node.op)) replace({&op->value, 1});
     if (auto* op = std::get_if<op::Pad>(&node.op)) replace(op->before);
     if (auto* op = std::get_if<op::Slice>(&node.op)) replace(op->starts);
+    if (auto* op = std::get_if<op::Call>(&node.op)) {
+      for (Shape& shape : op->shapes) replace(shape);
+      replace(op->grid);
+      replace({&op->scratch_bytes, 1});
+    }
   }
   return rebuild(changed, replay_node);
 }

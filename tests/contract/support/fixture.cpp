@@ -7,6 +7,7 @@
 
 #include "base/environment.h"
 #include "files/scratch.h"
+#include "kit/files/file.h"
 
 namespace {
 
@@ -46,6 +47,8 @@ void set_variable(const char* name, const std::string& value) {
 const kit::Host& shared_host() { return shared->get(); }
 
 tp::Model load(const std::string& onnx) { return *tp::Model::load({.data = onnx.data(), .data_bytes = onnx.size()}); }
+
+void save(const std::string& path, const std::string& bytes) { kit::write_file(path, std::as_bytes(std::span(bytes))); }
 
 kit::HostValue random_image(VkExtent2D extent) {
   kit::HostValue image{.shape = {extent.height, extent.width, 4}};

@@ -18,6 +18,9 @@ inline const kit::Device& device() { return *shared_host().device(); }
 
 tp::Model load(const std::string& onnx);
 
+// Saves a file in one step, as an editor would.
+void save(const std::string& path, const std::string& bytes);
+
 // Seeded values between 0 and 1.
 kit::HostValue random_image(VkExtent2D extent);
 // RGBA32F, with this value everywhere.

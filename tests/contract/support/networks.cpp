@@ -78,6 +78,11 @@ class Network {
   string conv(const string& x, int64_t from, int64_t to) {
     return node("Conv", {x, weights(to, from, 3)}, list_attribute("pads", {1, 1, 1, 1}));
   }
+  string box(const string& x, float weight) {
+    std::vector<float> weights(size_t{4} * 4 * 9);
+    for (size_t index = 0; index < weights.size(); ++index) weights[index] = index / 9 % 5 == 0 ? weight : 0;
+    return node("Conv", {x, constant({4, 4, 3, 3}, weights)}, list_attribute("pads", {1, 1, 1, 1}));
+  }
   string pool(const string& x) {
     return node("MaxPool", {x}, list_attribute("kernel_shape", {2, 2}) + list_attribute("strides", {2, 2}));
   }
@@ -108,10 +113,14 @@ string add_one() {
 
 string box() {
   Network net;
-  std::vector<float> weights(size_t{4} * 4 * 9);
-  for (size_t index = 0; index < weights.size(); ++index) weights[index] = index / 9 % 5 == 0 ? 1 : 0;
-  return net.finish(
-      net.node("Conv", {"in", net.constant({4, 4, 3, 3}, weights)}, list_attribute("pads", {1, 1, 1, 1})));
+  return net.finish(net.box("in", 1));
+}
+
+string accumulator(const string& warp) {
+  Network net;
+  net.add_input(image_value("last", 4));
+  return net.finish(net.node("Add", {"in", net.box("last", 1.0F / 16)}),
+                    "[inputs.last]\nhistory = 'out'\n" + (warp.empty() ? "" : "warp = " + warp));
 }
 
 string add_two_images() {

@@ -9,6 +9,8 @@ namespace networks {
 std::string add_one();
 // The sum of each 3x3 neighbourhood.
 std::string box();
+// Adds a sixteenth of box() of its own last output. `warp` is the value of a pass file's key of that name.
+std::string accumulator(const std::string& warp = "");
 // Adds the parameter "amount", which is 2 by default, and a second image "other".
 std::string add_two_images();
 // Two levels, so the image is padded to a multiple of 4.

@@ -14,7 +14,7 @@ using namespace tensorpass;
 constexpr std::array<const char*, std::variant_size_v<Op>> kOpNames{
     "Input",   "Constant",  "Extent",       "Iota",   "Elementwise", "Conv",   "ConvTranspose",
     "Pool",    "Upsample",  "DepthToSpace", "Pad",    "Slice",       "Concat", "Transpose",
-    "Reshape", "Broadcast", "Gather",       "Reduce", "MatMul"};
+    "Reshape", "Broadcast", "Gather",       "Reduce", "MatMul",      "Call",   "Result"};
 
 Graph import_at(const Model& model, const std::vector<std::vector<int64_t>>& shapes) {
   if (shapes.size() != model.inputs.size()) return import_network(model);

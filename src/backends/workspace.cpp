@@ -1,9 +1,11 @@
 // Records a program's launches with their barriers, timestamps, poison and guards.
-#include "backends/vulkan/program_workspace.h"
+#include "backends/workspace.h"
 
 #include <algorithm>
 #include <random>
 
+#include "backends/cuda/stream_detour.h"
+#include "backends/onnxruntime/cpu_detour.h"
 #include "base/half.h"
 #include "base/stopwatch.h"
 
@@ -28,43 +30,63 @@ std::vector<uint8_t> random_activations() {
   return bytes;
 }
 
+bool reads_ports(const Launch& launch) { return launch.stage != Stage::Network || launch.call; }
+
 }  // namespace
 
 ArenaLayout plan_arena(const Program& program, Symbols symbols, const PassOptions& options) {
   return lay_out_arena(arena_requests(program, symbols), options.check_memory ? kGuardBytes : 0);
 }
 
-ProgramWorkspace::ProgramWorkspace(std::shared_ptr<const LoadedProgram> loaded, Symbols largest,
-                                   const PassOptions& options, MemoryKind memory)
+Workspace::Workspace(const Platform& platform, std::shared_ptr<const LoadedProgram> loaded, Symbols largest,
+                     PassOptions options, const Timelines* timelines)
     : loaded_(std::move(loaded)),
       device_(loaded_->device()),
-      options_(options),
-      layout_(plan_arena(program(), largest, options)),
-      arena_(device_, layout_.bytes, memory),
+      options_(std::move(options)),
+      splits_(find_splits(program(), loaded_->route())),
+      parts_{{0, program().launches.size()}},
+      layout_(plan_arena(program(), largest, options_)),
+      arena_(device_, layout_.bytes, loaded_->route() == CudaRoute::Stream ? MemoryKind::Exported : MemoryKind::Device),
       dispatches_(program().launches.size()),
       prepared_symbols_(largest.size()) {
   for (const ArenaTensor& tensor : program().tensors) capacities_.push_back(tensor.bytes.evaluate(largest));
-  size_t next = 0;
-  for (size_t stage = 0; stage < stages_.size(); ++stage) {
-    stages_[stage].first = next;
-    next += static_cast<size_t>(std::ranges::count(program().launches, static_cast<Stage>(stage), &Launch::stage));
-    stages_[stage].end = next;
+  for (const Split& split : splits_) {
+    parts_.back().end = split.launches.first;
+    parts_.push_back({split.launches.end, program().launches.size()});
   }
   prepare_network(largest);
   create_descriptor_sets();
-  if (options.check_memory) guards_ = DeviceBuffer(device_, 2 * kGuardBytes * capacities_.size(), MemoryKind::Host);
-  if (!options.time_launches) return;
+  create_detours(platform, largest, timelines);
+  if (options_.check_memory) guards_ = DeviceBuffer(device_, 2 * kGuardBytes * capacities_.size(), MemoryKind::Host);
+  if (options_.time_launches) create_timestamps();
+}
+
+void Workspace::create_detours(const Platform& platform, Symbols largest, const Timelines* timelines) {
+  if (splits_.empty()) return;
+  const DetourContext context{platform, *loaded_, options_, *timelines, arena_, layout_.byte_offsets, largest};
+  std::vector<LaunchRange> on_stream;
+  for (const Split& split : splits_) {
+    if (!split.on_cpu) on_stream.push_back(split.launches);
+  }
+  std::vector<std::unique_ptr<Detour>> streamed = make_stream_detours(context, on_stream);
+  auto next = streamed.begin();
+  for (const Split& split : splits_) {
+    detours_.push_back(split.on_cpu ? make_cpu_detour(context, split.launches.first) : std::move(*next++));
+  }
+}
+
+void Workspace::create_timestamps() {
   if (device_.physical().queue_families[device_.queue_family()].timestampValidBits == 0) {
     fail(ErrorCode::Unavailable, "launches cannot be timed: queue family {} has no timestamps", device_.queue_family());
   }
   timestamps_ = {device_.handle(), device_.vk().vkCreateQueryPool, device_.vk().vkDestroyQueryPool,
                  VkQueryPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                        .queryType = VK_QUERY_TYPE_TIMESTAMP,
-                                       .queryCount = static_cast<uint32_t>(next + stages_.size())},
+                                       .queryCount = static_cast<uint32_t>(program().launches.size() + parts_.size())},
                  "create a query pool"};
 }
 
-void ProgramWorkspace::create_descriptor_sets() {
+void Workspace::create_descriptor_sets() {
   if (loaded_->image_slots().empty()) return;
   const uint32_t count = options_.frames_in_flight;
   std::vector<VkDescriptorPoolSize> sizes;
@@ -85,21 +107,19 @@ void ProgramWorkspace::create_descriptor_sets() {
                "allocate descriptor sets");
 }
 
-std::vector<const Launch*> ProgramWorkspace::launches() const {
-  std::vector<const Launch*> all;
-  for (const Launch& launch : program().launches) all.push_back(&launch);
-  return all;
+void Workspace::check_health() const {
+  for (const auto& detour : detours_) detour->check_health();
 }
 
-bool ProgramWorkspace::fits(Symbols symbols) const {
+bool Workspace::fits(Symbols symbols) const {
   if (std::ranges::equal(symbols, prepared_symbols_)) return true;
   return std::ranges::equal(program().tensors, capacities_, [&](const ArenaTensor& tensor, int64_t capacity) {
     return tensor.bytes.evaluate(symbols) <= capacity;
   });
 }
 
-void ProgramWorkspace::bind_images(uint32_t slot, std::span<const ImageBinding> inputs,
-                                   std::span<const ImageBinding> outputs) {
+void Workspace::bind_images(uint32_t slot, std::span<const ImageBinding> inputs,
+                            std::span<const ImageBinding> outputs) {
   if (sets_.empty()) return;
   images_ = sets_[slot];
   const size_t input_count = loaded_->input_count();
@@ -117,57 +137,60 @@ void ProgramWorkspace::bind_images(uint32_t slot, std::span<const ImageBinding> 
   }
 }
 
-FrameState ProgramWorkspace::frame_state(const Run& run) const {
+FrameState Workspace::frame_state(const Run& run) const {
   return {run.symbols, arena_.address(), loaded_->constants_address(), layout_.byte_offsets, run.inputs, run.outputs};
 }
 
-void ProgramWorkspace::prepare_network(Symbols symbols) {
-  const LaunchRange& range = stages_[static_cast<size_t>(Stage::Network)];
+void Workspace::prepare_network(Symbols symbols) {
   const FrameState frame = frame_state({symbols});
-  for (size_t index = range.first; index < range.end; ++index) {
-    dispatches_[index] = prepare_dispatch(program().launches[index], frame);
+  for (const LaunchRange& part : parts_) {
+    for (size_t index = part.first; index < part.end; ++index) {
+      const Launch& launch = program().launches[index];
+      if (!reads_ports(launch)) dispatches_[index] = prepare_dispatch(launch, frame);
+    }
   }
   std::ranges::copy(symbols, prepared_symbols_.begin());
 }
 
-void ProgramWorkspace::record_before_split(VkCommandBuffer commands, const Run& run) {
-  record_prologue(commands);
-  for (const Stage stage : {Stage::Read, Stage::Network, Stage::Write}) record_stage(commands, run, stage);
-  record_epilogue(commands, run.symbols);
+void Workspace::record_part(VkCommandBuffer commands, const Run& run, size_t part) {
+  part == 0 ? record_prologue(commands) : detours_[part - 1]->record_return(commands, run);
+  record_launches(commands, run, part);
+  part == detours_.size() ? record_epilogue(commands, run.symbols) : detours_[part]->record_departure(commands, run);
 }
 
-void ProgramWorkspace::record_prologue(VkCommandBuffer commands) {
+void Workspace::record_prologue(VkCommandBuffer commands) {
   if (!options_.check_memory) return;
   device_.barrier(commands, kAnyAccess, kAnyAccess);
   device_.vk().vkCmdFillBuffer(commands, arena_.handle(), 0, VK_WHOLE_SIZE, kPoison);
   device_.barrier(commands, kAnyAccess, kAnyAccess);
 }
 
-void ProgramWorkspace::record_stage(VkCommandBuffer commands, const Run& run, Stage stage) {
-  LaunchRange& range = stages_[static_cast<size_t>(stage)];
-  auto query = static_cast<uint32_t>(range.first + static_cast<size_t>(stage));
+void Workspace::record_launches(VkCommandBuffer commands, const Run& run, size_t part) {
+  const LaunchRange range = parts_[part];
+  auto query = static_cast<uint32_t>(range.first + part);
   const auto timestamp = [&] {
-    if (!range.timed) return;
+    if (!options_.time_launches) return;
     device_.vk().vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps_.get(), query++);
   };
-  range.timed = options_.time_launches;
-  if (range.timed) {
+  if (options_.time_launches) {
     device_.vk().vkCmdResetQueryPool(commands, timestamps_.get(), query,
                                      static_cast<uint32_t>(range.end - range.first + 1));
   }
   timestamp();
   const FrameState frame = frame_state(run);
-  if (stage == Stage::Network && !std::ranges::equal(run.symbols, prepared_symbols_)) prepare_network(run.symbols);
+  if (!std::ranges::equal(run.symbols, prepared_symbols_)) prepare_network(run.symbols);
   for (size_t index = range.first; index < range.end; ++index) {
-    // The first launch follows the last one of the run before. The driver counts a CUDA kernel as a compute shader.
-    device_.barrier(commands, kComputeAccess, kComputeAccess);
-    if (stage != Stage::Network) dispatches_[index] = prepare_dispatch(program().launches[index], frame);
-    loaded_->record(commands, index, dispatches_[index], images_);
+    if (const Launch& launch = program().launches[index]; run.includes(launch)) {
+      // The first launch follows the last one of the run before. The driver counts a CUDA kernel as a compute shader.
+      device_.barrier(commands, kComputeAccess, kComputeAccess);
+      if (reads_ports(launch)) dispatches_[index] = prepare_dispatch(launch, frame);
+      loaded_->record(commands, index, dispatches_[index], images_);
+    }
     timestamp();
   }
 }
 
-void ProgramWorkspace::record_epilogue(VkCommandBuffer commands, Symbols symbols) const {
+void Workspace::record_epilogue(VkCommandBuffer commands, Symbols symbols) const {
   if (!options_.check_memory) return;
   device_.barrier(commands, kAnyAccess, kAnyAccess);
   for (size_t tensor = 0; tensor < capacities_.size(); ++tensor) {
@@ -181,7 +204,7 @@ void ProgramWorkspace::record_epilogue(VkCommandBuffer commands, Symbols symbols
   device_.barrier(commands, kAnyAccess, kHostRead);
 }
 
-void ProgramWorkspace::check_guards() const {
+void Workspace::check_guards() const {
   const std::span<const std::byte> bytes(guards_.mapped(), 2 * kGuardBytes * capacities_.size());
   const auto changed = std::ranges::find_if(bytes, [](std::byte byte) { return byte != std::byte{0xff}; });
   if (changed == bytes.end()) return;
@@ -194,14 +217,14 @@ void ProgramWorkspace::check_guards() const {
        after ? within + 1 : kGuardBytes - within, after ? "after" : "before", maker.label, maker.summary);
 }
 
-std::vector<double> ProgramWorkspace::launch_times() const {
+std::vector<double> Workspace::launch_times() const {
   std::vector<double> milliseconds(program().launches.size());
-  for (size_t stage = 0; stage < stages_.size(); ++stage) {
-    const LaunchRange& range = stages_[stage];
-    if (!range.timed) continue;
+  for (const auto& detour : detours_) detour->report_times(milliseconds);
+  for (size_t part = 0; part < parts_.size() && options_.time_launches; ++part) {
+    const LaunchRange& range = parts_[part];
     std::vector<uint64_t> ticks(range.end - range.first + 1);
     const VkResult result = device_.vk().vkGetQueryPoolResults(
-        device_.handle(), timestamps_.get(), static_cast<uint32_t>(range.first + stage),
+        device_.handle(), timestamps_.get(), static_cast<uint32_t>(range.first + part),
         static_cast<uint32_t>(ticks.size()), ticks.size() * sizeof(uint64_t), ticks.data(), sizeof(uint64_t),
         VK_QUERY_RESULT_64_BIT);
     if (result == VK_NOT_READY) fail(ErrorCode::InvalidArgument, "the latest frame has not finished");
@@ -214,22 +237,26 @@ std::vector<double> ProgramWorkspace::launch_times() const {
   return milliseconds;
 }
 
-std::vector<double> ProgramWorkspace::collect() {
+std::vector<double> Workspace::collect() {
   if (options_.check_memory) check_guards();
   return launch_times();
 }
 
-void ProgramWorkspace::run_network(Symbols symbols) {
-  device_.run([&](VkCommandBuffer commands) { record_stage(commands, {symbols}, Stage::Network); });
+void Workspace::rehearse(Symbols symbols) {
+  const Run run{.symbols = symbols, .rehearsal = true};
+  for (size_t part = 0; part < parts_.size(); ++part) {
+    device_.run([&](VkCommandBuffer commands) { record_launches(commands, run, part); });
+    if (part < detours_.size()) detours_[part]->rehearse(run);
+  }
 }
 
-std::vector<double> ProgramWorkspace::time_network(Symbols symbols) {
+std::vector<double> Workspace::time_network(Symbols symbols) {
   fill_buffer(device_, arena_, random_activations());
   const Stopwatch stopwatch;
-  while (!device_.physical().is_software() && stopwatch.milliseconds() < kWarmUpMilliseconds) run_network(symbols);
+  while (!device_.physical().is_software() && stopwatch.milliseconds() < kWarmUpMilliseconds) rehearse(symbols);
   std::vector<std::vector<double>> samples(program().launches.size());
   for (int repeat = 0; repeat < kTimingRuns; ++repeat) {
-    run_network(symbols);
+    rehearse(symbols);
     size_t launch = 0;
     for (const double milliseconds : launch_times()) samples[launch++].push_back(milliseconds);
   }

@@ -1,0 +1,91 @@
+// Copies a call's tensors between the arena and mapped memory.
+#include "backends/onnxruntime/cpu_detour.h"
+
+#include "backends/onnxruntime/port_data.h"
+#include "base/stopwatch.h"
+#include "model/interpreter.h"
+
+namespace tensorpass {
+namespace {
+
+// One copy of each tensor serves all frames in flight. launch() has read the inputs before the next frame is recorded,
+// and `ready` comes after the last frame's reads of the outputs.
+class CpuDetour final : public Detour {
+ public:
+  CpuDetour(const DetourContext& context, size_t launch)
+      : context_(context),
+        device_(context.loaded.device()),
+        launch_(launch),
+        call_(*context.loaded.program().launches[launch].call) {
+    for (const Shape& shape : call_.shapes) {
+      const auto tensor =
+          static_cast<size_t>(context.loaded.program().launches[launch].arguments[copies_.size()].index);
+      const Dim bytes = element_count(shape) * 4;
+      copies_.push_back({context.tensor_byte_offsets[tensor],
+                         bytes,
+                         {device_, static_cast<uint64_t>(bytes.evaluate(context.largest)), MemoryKind::Host}});
+    }
+  }
+
+  void record_departure(VkCommandBuffer commands, const Run& run) override {
+    device_.barrier(commands, kAnyAccess, kAnyAccess);
+    for (const Copy& input : std::span(copies_).first(input_count())) {
+      const VkBufferCopy region{input.arena_offset, 0, static_cast<uint64_t>(input.bytes.evaluate(run.symbols))};
+      if (region.size == 0) continue;
+      device_.vk().vkCmdCopyBuffer(commands, context_.arena.handle(), input.mapped.handle(), 1, &region);
+    }
+    device_.barrier(commands, kAnyAccess, kHostRead);
+  }
+
+  void launch(const Run& run, uint64_t value) override {
+    context_.timelines.wait_until_ready(value);
+    const Stopwatch stopwatch;
+    std::vector<Tensor> inputs;
+    for (const RoutineTensor& declared : call_.routine->inputs) {
+      inputs.push_back(read_dense(type_of(declared.element), evaluate(call_.shapes[inputs.size()], run.symbols),
+                                  copies_[inputs.size()].mapped.mapped()));
+    }
+    size_t index = input_count();
+    for (const Tensor& output : run_routine(call_, inputs, run.symbols)) {
+      write_dense(output, copies_[index++].mapped.mapped());
+    }
+    milliseconds_ = context_.options.time_launches ? stopwatch.milliseconds() : 0;
+    context_.timelines.signal_done(value);
+  }
+
+  void record_return(VkCommandBuffer commands, const Run& run) override {
+    device_.barrier(commands, kAnyAccess, kAnyAccess);
+    for (const Copy& output : std::span(copies_).subspan(input_count())) {
+      const VkBufferCopy region{0, output.arena_offset, static_cast<uint64_t>(output.bytes.evaluate(run.symbols))};
+      if (region.size == 0) continue;
+      device_.vk().vkCmdCopyBuffer(commands, output.mapped.handle(), context_.arena.handle(), 1, &region);
+    }
+    device_.barrier(commands, kAnyAccess, kAnyAccess);
+  }
+
+  void report_times(std::span<double> milliseconds) const override { milliseconds[launch_] = milliseconds_; }
+
+ private:
+  struct Copy {
+    uint64_t arena_offset = 0;
+    Dim bytes;
+    DeviceBuffer mapped;
+  };
+
+  size_t input_count() const { return call_.routine->inputs.size(); }
+
+  DetourContext context_;
+  const VulkanDevice& device_;
+  size_t launch_;
+  const op::Call& call_;
+  std::vector<Copy> copies_;  // of the inputs, then the outputs
+  double milliseconds_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Detour> make_cpu_detour(const DetourContext& context, size_t launch) {
+  return std::make_unique<CpuDetour>(context, launch);
+}
+
+}  // namespace tensorpass

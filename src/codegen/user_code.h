@@ -1,0 +1,22 @@
+// Puts a user's code into kernels, and traces the compiler's complaints back to their files.
+#pragma once
+
+#include "codegen/kernel_frame.h"
+#include "model/routine.h"
+
+namespace tensorpass::compiler {
+
+// The arguments of a Call's launch: the offset of each of Step::tensors, then the values of the parameters.
+std::vector<Argument> call_arguments(const Graph& graph, const Step& step);
+
+// For a Call of a kernel. Adds the extents that the kernel needs to `arguments`.
+KernelText generate_user_kernel(const op::Call& call, std::vector<Argument>& arguments);
+
+// Defines a pointwise function of `operand_count` floats, under the name that function_name gives.
+std::string define_function(const Routine& function, size_t operand_count);
+std::string function_name(const Routine& function);
+
+// A compiler's message with users' paths in place of their marks; empty if it names none of the graph's files.
+std::string blame_user_code(const Graph& graph, std::string message);
+
+}  // namespace tensorpass::compiler
