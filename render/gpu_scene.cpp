@@ -16,6 +16,7 @@ struct GpuMaterial {
     glm::mat3x2 uv_transform{1};
     int32_t texture = -1;
     uint32_t uv_set = 0;
+    float most_taps = 1;
   };
 
   glm::vec4 base_color;
@@ -25,7 +26,7 @@ struct GpuMaterial {
   int32_t flags;
   std::array<Map, kSlotCount> maps;
 };
-static_assert(sizeof(GpuMaterial) == 216 && sizeof(Vertex) == 72 && sizeof(MorphDelta) == 36);
+static_assert(sizeof(GpuMaterial) == 236 && sizeof(Vertex) == 72 && sizeof(MorphDelta) == 36);
 
 void add_transformed(Bounds& sum, const Bounds& bounds, const glm::mat4& transform) {
   if (bounds.empty()) return;
@@ -71,21 +72,22 @@ kit::GpuImage upload_texture(const kit::Device& device, const kit::Image& pixels
   return image;
 }
 
-VkSamplerCreateInfo sampler_info(const kit::Device& device, const Sampler& sampler) {
+float anisotropy(const Sampler& sampler) {
+  return sampler.mipmap && sampler.minify == Filter::Linear && sampler.magnify == Filter::Linear ? 16 : 1;
+}
+
+VkSamplerCreateInfo sampler_info(const Sampler& sampler) {
   const auto filter = [](Filter kind) { return kind == Filter::Linear ? VK_FILTER_LINEAR : VK_FILTER_NEAREST; };
   const auto address = [](Wrap wrap) {
     if (wrap == Wrap::Clamp) return VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE;
     return wrap == Wrap::Mirror ? VK_SAMPLER_ADDRESS_MODE_MIRRORED_REPEAT : VK_SAMPLER_ADDRESS_MODE_REPEAT;
   };
-  const bool smooth = sampler.mipmap && sampler.minify == Filter::Linear && sampler.magnify == Filter::Linear;
   return {
       .magFilter = filter(sampler.magnify),
       .minFilter = filter(sampler.minify),
       .mipmapMode = sampler.mipmap == Filter::Linear ? VK_SAMPLER_MIPMAP_MODE_LINEAR : VK_SAMPLER_MIPMAP_MODE_NEAREST,
       .addressModeU = address(sampler.wrap_u),
       .addressModeV = address(sampler.wrap_v),
-      .anisotropyEnable = smooth ? device.features().samplerAnisotropy : VK_FALSE,
-      .maxAnisotropy = std::min(16.0F, device.properties().limits.maxSamplerAnisotropy),
       .maxLod = sampler.mipmap ? VK_LOD_CLAMP_NONE : 0.25F};  // above 0, so that minFilter still applies
 }
 
@@ -158,7 +160,9 @@ void GpuScene::upload_materials() {
                          flags});
     for (size_t slot = 0; slot < kSlotCount; ++slot) {
       const std::optional<Texture>& map = material.textures[slot];
-      if (map) materials.back().maps[slot] = {map->uv_transform, add_texture(*map, slot <= kEmissiveMap), map->uv_set};
+      if (!map) continue;
+      materials.back().maps[slot] = {map->uv_transform, add_texture(*map, slot <= kEmissiveMap), map->uv_set,
+                                     anisotropy(map->sampler)};
     }
   }
   buffers_.materials = kit::make_buffer(device_, materials);
@@ -179,7 +183,7 @@ int32_t GpuScene::add_texture(const Texture& texture, bool srgb) {
   const auto [image, is_new_image] = images_.try_emplace({texture.image, srgb});
   if (is_new_image) image->second = upload_texture(device_, scene_.images.at(texture.image), srgb);
   const auto [sampler, is_new_sampler] = samplers_.try_emplace(texture.sampler);
-  if (is_new_sampler) sampler->second = kit::make_sampler(device_, sampler_info(device_, texture.sampler));
+  if (is_new_sampler) sampler->second = kit::make_sampler(device_, sampler_info(texture.sampler));
   const VkDescriptorImageInfo wanted = kit::sampled(image->second, sampler->second.get()).images[0];
   const auto index =
       std::ranges::find_if(textures_.images,

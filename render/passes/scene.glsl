@@ -31,6 +31,7 @@ struct Map {
   mat3x2 uv_transform;
   int texture;  // negative if the material has no such map
   uint uv_set;
+  float most_taps;  // of anisotropic filtering
 };
 
 struct Material {

@@ -16,14 +16,14 @@ const int kSlices = 3, kSteps = 6;
 float horizon(ivec2 pixel, vec3 position, vec3 n, vec3 v, vec2 reach, float phase, float open) {
   float highest = open;
   [[dont_unroll]] for (int i = 0; i < kSteps; ++i) {
-    const vec2 offset = normalize(reach) + reach * square((i + phase) / kSteps);
+    const vec2 offset = normalize(reach) + reach * pow((i + phase) / kSteps, 1.5);
     const ivec2 other = pixel + ivec2(round(offset));
     if (any(lessThan(other, ivec2(0))) || any(greaterThanEqual(other, frame.size))) break;
     const float depth = texelFetch(depth_image, other, 0).r;
     const vec3 step = (position_at(other, depth) - position) / frame.ao_radius;
     const float distance = length(step);
     if (depth <= 0 || dot(step, n) <= 0.03 * distance) continue;
-    highest = max(highest, mix(dot(step, v) / distance, open, smoothstep(0.85, 1.15, distance)));
+    highest = max(highest, mix(dot(step, v) / distance, open, smoothstep(1, 1.25, distance)));
   }
   return highest;
 }

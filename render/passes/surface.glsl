@@ -3,11 +3,6 @@
 #define SURFACE_GLSL
 #include "render/passes/brdf.glsl"
 
-// Define it first to read textures another way.
-#ifndef READ_TEXTURE
-#define READ_TEXTURE(map, uv, dx, dy) textureGrad(map, uv, dx, dy)
-#endif
-
 struct Triangle {
   uint instance;
   uvec3 vertices;  // in the instance's own array
@@ -71,12 +66,31 @@ mat3x2 map_uvs(Map map, mat3x4 sets) {
   return map.uv_transform * mat3(uvs[0], 1, uvs[1], 1, uvs[2], 1);
 }
 
+// Anisotropic filtering, as a row of taps along the footprint's longer side. It is not left to the sampler, because
+// lavapipe's ignores the gradients that it is given, and so blurs the seams of a mesh.
+vec4 filter_map(Map map, vec2 uv, vec2 dx, vec2 dy) {
+  const vec2 size = vec2(textureSize(textures[nonuniformEXT(map.texture)], 0));
+  const float x = length(dx * size), y = length(dy * size), longer = max(max(x, y), 1e-9);
+  const float taps = clamp(ceil(longer / max(min(x, y), 1) - 0.25), 1, map.most_taps);
+  const float level = log2(max(longer / taps, min(x, y)));
+  vec4 sum = vec4(0);
+  [[dont_unroll]] for (int i = 0; i < int(taps); ++i) {
+    sum += textureLod(textures[nonuniformEXT(map.texture)], uv + (x > y ? dx : dy) * ((i + 0.5) / taps - 0.5), level);
+  }
+  return sum / taps;
+}
+
+// Define READ_TEXTURE(sampler, uv, dx, dy) first to read textures another way.
 vec4 read_map(Map map, mat3x4 uv_sets, Place place) {
   if (map.texture < 0) return vec4(1);
   const mat3x2 uvs = map_uvs(map, uv_sets);
   const mat2 edges = mat2(uvs[1] - uvs[0], uvs[2] - uvs[0]);
-  return READ_TEXTURE(textures[nonuniformEXT(map.texture)], uvs[0] + edges * place.weights.yz, edges * place.dx.yz,
-                      edges * place.dy.yz);
+  const vec2 uv = uvs[0] + edges * place.weights.yz, dx = edges * place.dx.yz, dy = edges * place.dy.yz;
+#ifdef READ_TEXTURE
+  return READ_TEXTURE(textures[nonuniformEXT(map.texture)], uv, dx, dy);
+#else
+  return filter_map(map, uv, dx, dy);
+#endif
 }
 
 vec4 base_color_at(Triangle triangle, Place place) {

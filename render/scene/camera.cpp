@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "render/scene/pose.h"
+
 namespace render {
 namespace {
 
@@ -45,6 +47,21 @@ Camera frame(const Bounds& bounds, float aspect) {
   return camera;
 }
 
+// At rest, and at a few times of the default animations.
+Bounds swept_bounds(const Scene& scene) {
+  constexpr int kTimes = 7;
+  Bounds bounds = world_bounds(scene);
+  const std::vector<uint32_t> animations = default_animations(scene);
+  float duration = 0;
+  for (const uint32_t index : animations) duration = std::max(duration, scene.animations[index].duration);
+  for (int i = 0; i <= kTimes && !animations.empty(); ++i) {
+    const Bounds posed = world_bounds(scene, pose_at(scene, animations, double{duration} * i / kTimes));
+    if (!std::isfinite(posed.radius())) continue;
+    bounds = {glm::min(bounds.low, posed.low), glm::max(bounds.high, posed.high)};
+  }
+  return bounds;
+}
+
 }  // namespace
 
 Camera look_at(const glm::vec3& eye, const glm::vec3& target) {
@@ -57,7 +74,7 @@ Camera look_at(const glm::vec3& eye, const glm::vec3& target) {
 
 Camera choose_camera(const Scene& scene, float aspect) {
   if (scene.camera) return *scene.camera;
-  const Bounds bounds = world_bounds(scene);
+  const Bounds bounds = swept_bounds(scene);
   return bounds.empty() || bounds.radius() == 0 ? Camera{} : frame(bounds, aspect);
 }
 

@@ -8,7 +8,8 @@ namespace render {
 // An upright camera that orbits `target`.
 Camera look_at(const glm::vec3& eye, const glm::vec3& target);
 
-// The scene's own camera, or else one that shows all of it from the front, a little from the right and from above.
+// The scene's own camera, or else one that shows all of it, as it moves, from the front and a little from the right
+// and from above.
 Camera choose_camera(const Scene& scene, float aspect);
 
 // Turns the camera about the vertical through its focus, counter-clockwise as seen from above.
