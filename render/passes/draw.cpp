@@ -184,7 +184,7 @@ void DrawList::draw_batch(VkCommandBuffer commands, uint32_t first, uint32_t cou
   };
   const bool mirrored = data_.placements()[instance].mirrored;
   vk.vkCmdSetFrontFace(commands, mirrored ? VK_FRONT_FACE_CLOCKWISE : VK_FRONT_FACE_COUNTER_CLOCKWISE);
-  const bool both_sides = kind_ == DrawKind::Shadow || material(instance).double_sided;
+  const bool both_sides = material(instance).double_sided;
   if (both_sides && kind_ != DrawKind::Blend) return draw_without(VK_CULL_MODE_NONE);
   if (both_sides) draw_without(VK_CULL_MODE_FRONT_BIT);  // the far side of a blended shell comes first
   draw_without(VK_CULL_MODE_BACK_BIT);

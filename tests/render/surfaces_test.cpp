@@ -218,7 +218,8 @@ TEST_F(Board, PunctualLightsFallOffAndCastShadows) {
   add_light({.color = {0, 1, 0}, .intensity = 4 * kPi, .range = 2.5F}, pixel + vec3(0, 0, 2));
   add_light({.type = LightType::Spot, .color = {0, 0, 1}, .intensity = kPi, .inner_cone = 0.1F, .outer_cone = 0.9F},
             pixel + vec3(0, 0, 1));
-  add_square(kMatte, moved({1.5F, 0, 1}) * scaled(vec3(0.4F)) * kTurnAway);  // unseen, before the fourth square
+  add_square(kMatte, moved({1.5F, 0, 1}) * scaled(vec3(0.4F)));  // shades the fourth square
+  add_square(kMatte, moved({2, 0, 1}) * kTurnAway);              // shows the light its back, which is not there
   draw_board();
   EXPECT_TRUE(near(at("radiance", 0), {1, 1 - std::pow(0.8F, 4.0F), 1}));
   const float cone = (std::sqrt(0.5F) - std::cos(0.9F)) / (std::cos(0.1F) - std::cos(0.9F));
@@ -233,10 +234,10 @@ TEST_F(Frames, APenumbraGrowsWithTheBlockersDistance) {
   environment->sun = {{0, 0, 1}, vec3(kPi), 0.05F};
   settings.samples = 9;
   add_square(kMatte, scaled({2, 2, 1}));
-  // Each one's left edge is at x = 0. They face away, and so are unseen.
-  add_square(kMatte, moved({0.5F, 0.5F, 1}) * kTurnAway);
-  add_square(kMatte, moved({0.5F, -0.5F, 3}) * kTurnAway);
-  draw({100, 100}, parallel_camera({0, 0, 5}, {}, 0.5F));
+  // Each one's left edge is at x = 0. They are behind the camera.
+  add_square(kMatte, moved({0.5F, 0.5F, 1}));
+  add_square(kMatte, moved({0.5F, -0.5F, 3}));
+  draw({100, 100}, parallel_camera({0, 0, 0.5F}, {}, 0.5F));
   const Pixels radiance = read("radiance");
   const auto width = [&](size_t y) {
     int pixels = 0;
