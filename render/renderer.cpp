@@ -36,11 +36,9 @@ void check_extent(const kit::Device& device, VkExtent2D extent) {
   }
 }
 
-bool averages(const Settings& settings) { return settings.samples > 1 || settings.progressive; }
-
 // All that decides which passes a graph has.
 auto structure_of(const Settings& s) {
-  return std::tuple(s.mode, averages(s), s.shadows, s.shadow_map_side, s.ao, s.reflections, s.taa, s.auto_exposure,
+  return std::tuple(s.mode, s.averages(), s.shadows, s.shadow_map_side, s.ao, s.reflections, s.taa, s.auto_exposure,
                     s.bloom);
 }
 
@@ -150,7 +148,7 @@ class Build {
       if (settings.reflections) add_reflections(frame, face);
       raster_->add_blended();
     }
-    if (!averages(settings)) return;
+    if (!settings.averages()) return;
     for (const char* name : {"color", "albedo", "normal"}) add_average(frame, name);
     if (settings.ao != Ao::None) add_average(frame, "ao");
   }
@@ -250,8 +248,8 @@ void Renderer::State::begin_sample(uint32_t index, uint32_t count) {
   const Settings& settings = state.settings;
   const bool jitters = settings.taa || settings.jitter || std::ranges::any_of(build->passes, &UserPass::wants_jitter);
   const uint32_t phase = jitters ? 1 + state.age % kJitterPhases : 0;
-  state.averaged = averages(settings) || jitters;
-  state.jitter = sample_offset(averages(settings) ? in_picture - index + (count - 1 - index) : phase);
+  state.averaged = settings.averages() || jitters;
+  state.jitter = sample_offset(settings.averages() ? in_picture - index + (count - 1 - index) : phase);
   state.sample = in_picture++;
   state.noise_index = settings.seed * 0x632be5abU + since_reset++;
   state.posed = state.posed && index == 0;
@@ -314,7 +312,23 @@ void Renderer::set_parameter(const std::string& name, const std::vector<float>& 
   }
 }
 
-bool Renderer::reload_passes() { return false; }
+bool Renderer::reload_passes() {
+  bool changed = false;
+  for (size_t i = 0; i < state_->build->passes.size(); ++i) {
+    UserPasses passes = state_->build->passes;
+    const std::shared_ptr<UserPass> last_good = passes[i];
+    passes[i] = last_good->reload();
+    if (!passes[i]) continue;
+    try {
+      state_->rebuild(extent(), settings(), state_->build->state.environment, std::move(passes));
+    } catch (...) {
+      last_good->restore();
+      throw;
+    }
+    changed = true;
+  }
+  return changed;
+}
 
 RecordedFrame Renderer::record(kit::Recorder& recorder, const Shot& shot) {
   const Build& build = *state_->build;
@@ -365,7 +379,10 @@ FrameImages Renderer::images() const {
 
 std::vector<UserPassInfo> Renderer::passes() const {
   std::vector<UserPassInfo> infos = state_->build->infos;
-  for (size_t i = 0; i < infos.size(); ++i) infos[i].parameters = state_->build->passes[i]->parameters();
+  for (size_t i = 0; i < infos.size(); ++i) {
+    infos[i].pass = &state_->build->passes[i]->pass();
+    infos[i].parameters = state_->build->passes[i]->parameters();
+  }
   return infos;
 }
 

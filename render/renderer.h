@@ -82,8 +82,8 @@ class Renderer {
   void set_passes(const std::vector<UserPassDesc>& passes);
   // Of the pass with that index, or else of every pass that has it. Refuses a name that none has.
   void set_parameter(const std::string& name, const std::vector<float>& values, std::optional<size_t> pass = {});
-  // Compiles again the passes whose files have changed, and says whether any had. Throws if one is broken, which then
-  // runs as it did.
+  // Compiles again the passes whose files have changed, and says whether any had. Throws if one is broken or no
+  // longer fits the frame; it then runs as it did.
   bool reload_passes();
   // The next frame is a cut: it has no motion, and takes nothing from earlier frames.
   void reset();

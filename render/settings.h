@@ -46,6 +46,7 @@ struct Settings {
   float bloom_strength = 0.04F;  // the share of the light that is scattered
   ToneMapper tone_mapper = ToneMapper::Neutral;
 
+  bool averages() const { return samples > 1 || progressive; }
   bool operator==(const Settings&) const = default;
 };
 

@@ -55,28 +55,47 @@ struct UserPass::Wiring {
 };
 
 UserPass::UserPass(const kit::Device& device, UserPassDesc desc)
-    : desc_(std::move(desc)),
-      model_(desc_.load ? desc_.load() : kit::take(tp::Model::load({.path = desc_.path.c_str()}))) {
-  read_ports();
-  desc_.options.backends = desc_.backends.c_str();
-  pass_ = kit::take(device.context().compile(model_, desc_.options));
+    : device_(device),
+      desc_(std::move(desc)),
+      model_(desc_.load ? desc_.load() : kit::take(tp::Model::load({.path = desc_.path.c_str()}))),
+      pass_(compile()),
+      watcher_(pass_) {}
+
+UserPass::UserPass(const UserPass& before, tp::Model model)
+    : device_(before.device_),
+      desc_(before.desc_),
+      model_(std::move(model)),
+      pass_(before.watcher_),
+      watcher_(pass_),
+      given_(before.given_) {}
+
+std::shared_ptr<tp::Pass> UserPass::compile() const {
+  tp::PassDesc options = desc_.options;
+  options.backends = desc_.backends.c_str();
+  return std::make_shared<tp::Pass>(kit::take(device_.context().compile(model_, options)));
 }
 
-void UserPass::read_ports() {
-  inputs_ = kit::take(model_.ports(TP_INPUT));
-  outputs_ = kit::take(model_.ports(TP_OUTPUT));
+std::shared_ptr<UserPass> UserPass::reload() const {
+  std::optional<tp::Model> model = kit::take(watcher_->reload());
+  return model ? std::make_shared<UserPass>(*this, std::move(*model)) : nullptr;
+}
+
+void UserPass::restore() {
+  if (pass_ != watcher_) return;
+  pass_ = compile();
+  reserve(reserved_);
 }
 
 Point UserPass::point() const {
   if (desc_.point) return *desc_.point;
   if (has_port(outputs_, "ao")) return Point::AfterAo;
-  const bool takes_hdr = std::ranges::any_of(inputs_, [](const tp::Port& port) {
-    return port.content == TP_CONTENT_COLOR && port.name == std::string_view("radiance");
-  });
-  return takes_hdr || has_port(outputs_, "radiance") ? Point::BeforeToneMap : Point::AfterToneMap;
+  const bool takes_hdr =
+      std::ranges::any_of(inputs_, [](const tp::Port& port) { return port.dynamic_range == TP_RANGE_HIGH; });
+  return takes_hdr || has_port(inputs_, "radiance") || has_port(outputs_, "radiance") ? Point::BeforeToneMap
+                                                                                      : Point::AfterToneMap;
 }
 
-bool UserPass::wants_jitter() const { return has_port(inputs_, "jitter"); }
+bool UserPass::wants_jitter() const { return model_.info().uses_jitter == VK_TRUE; }
 
 std::string UserPass::source_of(const tp::Port& port, const Frame& frame, bool& main_is_taken) const {
   if (frame.images.contains(port.name)) return port.name;
@@ -104,7 +123,8 @@ void UserPass::wire_inputs(Frame& frame, Resource stops, Wiring& wiring) const {
     }
     const NamedImage source = frame.images.at(source_of(port, frame, main_is_taken));
     Resource image = source.resource;
-    if (point() == Point::BeforeToneMap && desc_.curve && image == frame["color"]) {
+    if (point() == Point::BeforeToneMap && desc_.curve && port.dynamic_range == TP_RANGE_LOW &&
+        image == frame["color"]) {
       if (!wiring.compressed) wiring.compressed = add_adapter(frame, kCompress, image, stops, image);
       image = *wiring.compressed;
     } else if (source.channels == 1 && port.channel_count > 1) {
@@ -153,26 +173,35 @@ void UserPass::name_outputs(Frame& frame, Resource stops, const Wiring& wiring) 
   }
 }
 
-// Room only grows, so the graph before this one can still run if this one fails.
-void UserPass::reserve(const std::vector<tp::Binding>& inputs) {
-  std::map<std::string, VkExtent2D> wanted = reserved_;
-  std::vector<tp::Binding> largest = inputs;
-  bool grows = inputs.empty();
-  for (tp::Binding& input : largest) {
-    VkExtent2D& room = wanted[input.name];
-    grows = grows || input.extent.width > room.width || input.extent.height > room.height;
-    input.extent = room = {std::max(room.width, input.extent.width), std::max(room.height, input.extent.height)};
+void UserPass::reserve(const Room& room) {
+  std::vector<tp::Binding> inputs;
+  for (const auto& [name, extent] : room) {
+    if (!name.empty()) inputs.push_back({.name = name.c_str(), .extent = extent});
   }
-  if (grows) kit::check(pass_.reserve({.inputs = largest}));
-  reserved_ = std::move(wanted);
+  kit::check(pass_->reserve({room.at(""), inputs}));
+}
+
+// Room only grows, so the graph before this one can still run if this one fails.
+void UserPass::reserve(VkExtent2D frame, const std::vector<tp::Binding>& inputs) {
+  Room room = reserved_;
+  bool grows = false;
+  const auto grow = [&](const char* name, VkExtent2D needed) {
+    VkExtent2D& extent = room[name];
+    grows = grows || needed.width > extent.width || needed.height > extent.height;
+    extent = {std::max(extent.width, needed.width), std::max(extent.height, needed.height)};
+  };
+  grow("", frame);
+  for (const tp::Binding& input : inputs) grow(input.name, input.extent);
+  if (grows) reserve(room);
+  reserved_ = std::move(room);
 }
 
 UserPassInfo UserPass::add_to(Frame& frame, Resource stops, const std::string& name) {
-  UserPassInfo info{.path = desc_.path, .name = name, .point = point(), .model = &model_, .pass = &pass_};
+  UserPassInfo info{.path = desc_.path, .name = name, .point = point(), .model = &model_};
   Wiring wiring;
   wire_inputs(frame, stops, wiring);
   wire_outputs(frame, wiring, info);
-  reserve(wiring.sizes);
+  reserve(frame.extent, wiring.sizes);
   std::vector<Use> uses;
   for (const Wiring::Image& input : wiring.inputs) uses.push_back({input.resource, Access::ComputeRead});
   for (const Wiring::Image& output : wiring.outputs) uses.push_back({output.resource, Access::ComputeWrite});
@@ -196,7 +225,13 @@ void UserPass::record(kit::Recorder& recorder, const Frame& frame, const Wiring&
     inputs.push_back(
         {.name = name.c_str(), .values = value.data(), .value_count = static_cast<uint32_t>(value.size())});
   }
-  recorder.record(pass_, {inputs, outputs});
+  // After AO a pass runs for each sample; later it sees a picture from which averaging has taken the jitter.
+  const FrameState& state = frame.state;
+  const bool per_sample = point() == Point::AfterAo;
+  const glm::vec2 jitter =
+      per_sample || !(state.settings.averages() || state.settings.taa) ? state.jitter : glm::vec2(0);
+  const bool reset = state.reset || (per_sample && state.settings.samples > 1);
+  recorder.record(*pass_, {inputs, outputs, reset, {jitter.x, jitter.y}});
 }
 
 bool UserPass::accepts(const std::string& name, const std::vector<float>& values) const {
@@ -214,6 +249,7 @@ std::map<std::string, std::vector<float>> UserPass::parameters() const {
   std::map<std::string, std::vector<float>> values;
   for (const tp::Port& port : inputs_) {
     if (port.kind != TP_PORT_PARAMETER) continue;
+    if (port.name == std::string_view("jitter") && !given_.contains(port.name)) continue;  // the frame gives it
     std::vector<float>& value = values[port.name];
     if (port.default_values != nullptr) value.assign(port.default_values, port.default_values + port.channel_count);
     const auto given = given_.find(port.name);

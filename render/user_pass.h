@@ -9,11 +9,14 @@ class UserPass {
  public:
   // Loads and compiles.
   UserPass(const kit::Device& device, UserPassDesc desc);
+  // For reload().
+  UserPass(const UserPass& before, tp::Model model);
   UserPass(const UserPass&) = delete;
   UserPass& operator=(const UserPass&) = delete;
   ~UserPass() = default;
 
   const std::string& path() const { return desc_.path; }
+  tp::Pass& pass() { return *pass_; }
   Point point() const;
   bool wants_jitter() const;
   // Reserves for the extents that the frame's images have, and puts its outputs among them. `stops` is add_exposure's
@@ -26,26 +29,36 @@ class UserPass {
   // Each one's value; empty if it has none yet.
   std::map<std::string, std::vector<float>> parameters() const;
 
+  // The next version, if the pass's files have changed. It takes over the compiled pass, so if it turns out not to fit
+  // the frame, this version needs a restore() to run again.
+  std::shared_ptr<UserPass> reload() const;
+  void restore();
+
   // Call when the frame has finished. Throws if the pass faulted.
-  void check_frame() { kit::check(pass_.collect()); }
+  void check_frame() { kit::check(pass_->collect()); }
 
  private:
   struct Wiring;
+  using Room = std::map<std::string, VkExtent2D>;  // by input; under no name, the frame's
 
-  void read_ports();
+  std::shared_ptr<tp::Pass> compile() const;
   std::string source_of(const tp::Port& port, const Frame& frame, bool& main_is_taken) const;
   void wire_inputs(Frame& frame, Resource stops, Wiring& wiring) const;
   void wire_outputs(Frame& frame, Wiring& wiring, UserPassInfo& info) const;
   void name_outputs(Frame& frame, Resource stops, const Wiring& wiring) const;
-  void reserve(const std::vector<tp::Binding>& inputs);
+  void reserve(const Room& room);
+  void reserve(VkExtent2D frame, const std::vector<tp::Binding>& inputs);
   void record(kit::Recorder& recorder, const Frame& frame, const Wiring& wiring);
 
+  const kit::Device& device_;
   UserPassDesc desc_;
   tp::Model model_;
-  tp::Pass pass_;
-  std::vector<tp::Port> inputs_, outputs_;
+  std::vector<tp::Port> inputs_ = kit::take(model_.ports(TP_INPUT));
+  std::vector<tp::Port> outputs_ = kit::take(model_.ports(TP_OUTPUT));
+  std::shared_ptr<tp::Pass> pass_;
+  std::shared_ptr<tp::Pass> watcher_;  // follows the files: `pass_`, except after a restore()
   std::map<std::string, std::vector<float>> given_;
-  std::map<std::string, VkExtent2D> reserved_;
+  Room reserved_;
 };
 
 }  // namespace render

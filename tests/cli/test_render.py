@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from samples import identity, model, pass_file, psnr, read_picture, upscaler
+from samples import identity, model, pass_file, psnr, read_picture, upscaler, write_exr
 
 UPSCALER = Path(__file__).resolve().parents[2] / "examples/upscaler/upscaler.onnx"
 RENDER = ["render", "scene.gltf", "--size", "24x16"]
@@ -30,6 +30,7 @@ def scene(in_empty_folder):
         "buffers": [{"byteLength": 36, "uri": f"data:;base64,{positions}"}],
     }
     Path("scene.gltf").write_text(json.dumps(document))
+    return document
 
 
 def outputs(*files):
@@ -81,17 +82,99 @@ def test_inputs_find_their_images_by_name(on_vulkan):
     assert_allclose(np.load("y.npy"), srgb(color) * albedo * (normal / 2 + 0.5) * depth, atol=1e-4)
 
 
+def test_an_ldr_network_before_tone_mapping_gets_a_reversible_curve(on_vulkan):
+    sky = np.geomspace(0.01, 5000, 32, dtype=np.float32)[:, None, None] * np.array([1, 0.7, 0.4]) + np.zeros((1, 2, 1))
+    render = [*RENDER, "--env", write_exr("sky.exr", sky), "--exposure", -1]
+    on_vulkan(*render, *outputs("radiance=plain.npy", "color.npy"))
+    plain = np.load("plain.npy")
+    assert plain.max() > 50
+    signature = "(float[1,3,h,w] x) => (float[1,3,h,w] y) <float low = {0}, float high = {1}, float gain = {%s}>"
+    model(signature % 1, "c = Clip(x, low, high)  y = Mul(c, gain)")
+    render += ["--pass", "before-tone-map=m.onnx", *outputs("radiance=r.npy", "c.npy")]
+
+    assert on_vulkan.json(*render)["passes"][0]["curve"]
+    assert_allclose(np.load("r.npy"), plain, rtol=0.01)
+    assert_allclose(np.load("c.npy"), np.load("color.npy"), atol=2e-3)
+    on_vulkan(*render, "--no-curve")
+    assert np.load("r.npy").max() < 1.01
+    model(signature % 1.2, "c = Clip(x, low, high)  y = Mul(c, gain)")
+    on_vulkan(*render)
+    assert np.load("r.npy").max() < 2.1 * plain.max(), "an overshoot makes no firefly"
+
+
+def test_a_pass_goes_where_it_suits_and_may_change_the_size_there(on_vulkan):
+    upscaler()
+    hdr = pass_file('inputs.x.transfer = "pu"')
+    on_vulkan(*RENDER, "-o", "plain.npy")
+    report = on_vulkan.json(*RENDER, "--pass", hdr, "--bloom", *outputs("radiance=r.npy", "c.npy"))
+    assert [(each["point"], each["curve"]) for each in report["passes"]] == [("before-tone-map", False)]
+    assert [time["name"] for time in report["times"]][-3:] == [hdr, "bloom", "tone map"]
+    assert report["frame_ms"] == pytest.approx(sum(time["ms"] for time in report["times"]))
+    assert np.load("r.npy").shape == (32, 48, 3)
+    assert_allclose(np.load("c.npy")[::2, ::2], np.load("plain.npy"), atol=0.03)
+
+
+def test_a_pass_after_ao_changes_the_light_and_takes_parameters(on_vulkan):
+    model("(float[1,1,h,w] ao, float amount) => (float[1,1,h,w] y)", "y = Mul(ao, amount)")
+    darken = pass_file('inputs.ao.content = "data"\noutputs.y = { image = "ao", content = "data" }')
+    render = [*RENDER, "--env", write_exr("white.exr", np.ones((1, 2, 3))), *outputs("radiance=r.npy", "ao=ao.npy")]
+    on_vulkan(*render)
+    plain = np.load("r.npy")
+    assert on_vulkan.json(*render, "--pass", darken, "--set", "amount=0.25")["passes"][0]["point"] == "after-ao"
+    assert_allclose(np.load("ao.npy"), np.full((16, 24, 1), 0.25))
+    assert_allclose(np.load("r.npy")[9, 12], plain[9, 12] / 4, rtol=0.01)
+    assert "--set amount=" in on_vulkan.refusal(*render, "--pass", darken)
+    assert "'1x' is not a number" in on_vulkan.refusal(*render, "--pass", darken, "--set", "amount=1x")
+
+
+def test_a_camera_path_sets_the_frames_and_a_cut_has_no_motion(on_vulkan):
+    keys = [
+        {"position": [0, 0.4, 2], "target": [0, 0.4, 0], "fov": 90},
+        {"time": 1, "position": [0.5, 0.4, 2], "target": [0.5, 0.4, 0]},
+        {"time": 1.5, "position": [0, 0.4, 1], "target": [0, 0.4, 0], "cut": True},
+    ]
+    Path("path.json").write_text(json.dumps({"version": 1, "keys": keys}))
+    render = [*RENDER, "--camera-path", "path.json", "--fps", 2, *outputs("motion=m%d.npy", "depth=d.npy")]
+    assert on_vulkan.json(*render)["frames"] == 4
+    motions = [np.load(f"m{frame}.npy")[8, 11] for frame in range(4)]
+    assert_allclose(motions, [[0, 0], [1, 0], [1, 0], [0, 0]], atol=1e-4)
+    assert np.load("d.npy")[8, 12] == pytest.approx(1)
+
+
+def test_the_scenes_cameras_and_animations_are_chosen_by_name(on_vulkan, scene):
+    keys = base64.b64encode(np.array([0, 1, 0, 0, 0, 0, 0, -1], "<f4").tobytes()).decode()
+    scene["buffers"].append({"byteLength": 32, "uri": f"data:;base64,{keys}"})
+    scene["bufferViews"].append({"buffer": 1, "byteLength": 32})
+    for offset, kind in ((0, "SCALAR"), (8, "VEC3")):
+        scene["accessors"].append(
+            {"bufferView": 1, "byteOffset": offset, "componentType": 5126, "count": 2, "type": kind}
+        )
+    channel = {"sampler": 0, "target": {"node": 0, "path": "translation"}}
+    scene["animations"] = [{"name": "Recede", "channels": [channel], "samplers": [{"input": 1, "output": 2}]}]
+    lens = {"type": "perspective", "perspective": {"yfov": 1, "znear": 0.1}}
+    scene["cameras"] = [lens | {"name": "close"}, lens | {"name": "wide"}]
+    scene["nodes"] += [{"camera": index, "translation": [0, 0.4, 2 + index]} for index in range(2)]
+    Path("scene.gltf").write_text(json.dumps(scene))
+
+    def depth(*options):
+        on_vulkan(*RENDER, *options, "-o", "depth=d.npy")
+        return np.load("d.npy")[8, 12, 0]
+
+    assert depth("--time", 0.25, "--frames", 2, "--fps", 4) == pytest.approx(2.5)
+    assert depth("--time", 0.5, "--camera", "wide", "--animation", "none") == pytest.approx(3)
+    assert 'did you mean "Recede"' in on_vulkan.refusal(*RENDER, "--animation", "Recde", "-o", "a.png")
+
+
 @pytest.mark.parametrize("name", ["builtin:courtyard", "builtin:courtyard:2001", "dutch_ship_medium"])
 def test_the_upscaler_beats_bicubic_on_scenes_that_it_was_not_trained_on(on_vulkan, name, request):
     built_in = name.startswith("builtin:")
     render = ["render", name if built_in else request.getfixturevalue("data") / f"scenes/{name}/{name}_1k.gltf"]
-    on_vulkan(*render, "--size", "2880x1620", "-o", "samples.npy")
-    on_vulkan(*render, "--size", "480x270", "-o", "input.png")
-    on_vulkan(*render, "--size", "480x270", "--pass", UPSCALER, "-o", "network.png")
-    target = srgb(np.load("samples.npy").reshape(540, 3, 960, 3, 3).mean((1, 3))) * 255
-    Path("samples.npy").unlink()
+    on_vulkan(*render, "--size", "640x360", "--spp", 9, "-o", "target.png")
+    on_vulkan(*render, "--size", "320x180", "-o", "input.png")
+    on_vulkan(*render, "--size", "320x180", "--pass", UPSCALER, "-o", "network.png")
+    target = read_picture("target.png")
     bicubic, bilinear = (
-        psnr(np.asarray(Image.open("input.png").resize((960, 540), method)), target)
+        psnr(np.asarray(Image.open("input.png").resize((640, 360), method)), target)
         for method in (Image.Resampling.BICUBIC, Image.Resampling.BILINEAR)
     )
     network = psnr(read_picture("network.png"), target)
@@ -115,7 +198,10 @@ def test_refusals_name_the_cause_and_write_nothing(on_vulkan, tensorpass):
     assert "use .png" in on_vulkan.refusal(*RENDER, "-o", "a.png", "-o", "b.bmp")
     assert "nothing to compare" in on_vulkan.refusal(*RENDER, "-o", "comparison=a.png")
     assert "cannot render 65536x1" in on_vulkan.refusal(*RENDER[:2], "--size", "65536x1", "-o", "a.png")
+    assert "none.hdr: cannot read" in on_vulkan.refusal(*RENDER, "--env", "none.hdr", "-o", "a.png")
+    assert 'did you mean "aces"' in on_vulkan.refusal(*RENDER, "--tone-map", "ace", "-o", "a.png")
     identity()
+    assert "after-ao" in on_vulkan.refusal(*RENDER, "--pass", "early=m.onnx", "-o", "a.png")
     unbound = pass_file('inputs.x = { image = "shine", content = "data" }')
     assert "no image for the input 'shine'" in on_vulkan.refusal(*RENDER, "--pass", unbound, "-o", "a.png")
     assert "needs a Vulkan device" in tensorpass(*RENDER, "-o", "a.png", status=1).stderr
