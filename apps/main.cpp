@@ -18,6 +18,7 @@ static void add_commands(CommandLine& program) {
   ADD_COMMAND(render);
   ADD_COMMAND(bench);
   ADD_COMMAND(inspect);
+  ADD_COMMAND(compile);
   ADD_COMMAND(compare);
   ADD_COMMAND(doctor);
 

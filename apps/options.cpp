@@ -52,7 +52,7 @@ NamedPath parse_named_path(const std::string& text, std::span<const std::string>
 }
 
 void add_pass_path(Command& command, std::string& path) {
-  command.option("PASS", path, "An .onnx model or a .toml pass file").required();
+  command.option("PASS", path, "An .onnx model, a .toml pass file or a package").required();
 }
 
 void add_size(Command& command, Size& size, const char* help) {
@@ -68,7 +68,9 @@ void add_precision_and_json(Command& command, PassOptions& options) {
 }
 
 void add_backends(Command& command, PassOptions& options) {
-  command.option("--backend", options.backends, "auto, or in order of preference: cuda, vulkan, cuda-interop, cpu")
+  command
+      .option("--backend", options.backends,
+              "auto, or in order of preference: cuda, vulkan, cuda-interop, cpu, tensorrt")
       .value_name("LIST");
 }
 
@@ -79,6 +81,10 @@ void add_pass_options(Command& command, PassOptions& options) {
       .byte_count();
   command.flag("--tune", options.tune, "Time a few tilings of each kernel, and keep the best for this device");
   command.flag("--no-wgmma", options.no_wgmma, "On Hopper, use the kernels that other NVIDIA cards get");
+  add_verbosity(command, options);
+}
+
+void add_verbosity(Command& command, PassOptions& options) {
   command.flag("-q,--quiet", options.quiet, "Print only results, warnings and errors");
   command.flag("-v,--verbose", options.verbose, "Print the library's debug messages too");
 }

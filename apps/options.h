@@ -43,6 +43,7 @@ void add_pass_path(Command& command, std::string& path);
 void add_size(Command& command, Size& size, const char* help);
 void add_precision_and_json(Command& command, PassOptions& options);
 void add_backends(Command& command, PassOptions& options);
+void add_verbosity(Command& command, PassOptions& options);
 // All but --backend.
 void add_pass_options(Command& command, PassOptions& options);
 

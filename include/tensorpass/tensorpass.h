@@ -55,8 +55,8 @@ TP_API void tp_string_destroy(char* string);
 
 /* ---- Before the device is made ---- */
 
-/* Back ends are given as a list in order of preference, such as "cuda,vulkan". The names are cuda, cuda-interop, vulkan
- * and cpu. NULL, "" and "auto" mean all of them, fastest first. Nothing unlisted is tried. */
+/* Back ends are given as a list in order of preference, such as "cuda,vulkan". The names are cuda, cuda-interop,
+ * vulkan, cpu and tensorrt. NULL, "" and "auto" mean all but tensorrt, fastest first. Nothing unlisted is tried. */
 
 typedef struct tp_requirements_desc {
   TP_STRUCT_SIZE(tp_requirements_desc);
@@ -171,7 +171,7 @@ typedef struct tp_raw_tensor {
 
 typedef struct tp_model_desc {
   TP_STRUCT_SIZE(tp_model_desc);
-  const char* path; /* a pass file if it ends in .toml, or else an ONNX file */
+  const char* path; /* a package; a pass file if it ends in .toml; or else an ONNX file */
   /* If given, the file's contents. `path` is then optional and is not read, but still gives the format, the name in
    * messages and the folder of the files that it refers to. */
   const void* data;
@@ -284,6 +284,17 @@ typedef struct tp_inspect_desc {
 TP_API tp_error* tp_model_inspect(const tp_model* model, const tp_inspect_desc* desc, char** json);
 /* The text of a commented pass file that loads as `model` once it is saved at `destination`. Writes nothing. */
 TP_API tp_error* tp_model_format_pass_file(const tp_model* model, const char* destination, char** text);
+
+typedef struct tp_package_desc {
+  TP_STRUCT_SIZE(tp_package_desc);
+  const char* path;          /* is replaced at once, or left as it was */
+  const char* architectures; /* such as "sm_86,sm_120"; NULL or "all" means each generation, and "vulkan" none */
+  tp_precision precision;
+} tp_package_desc;
+
+/* Slow. Writes the model's files and its compiled kernels as one file, which tp_model_load opens in this and every
+ * later version. The context gives the log and the cache, and needs no device. */
+TP_API tp_error* tp_context_write_package(tp_context* context, const tp_model* model, const tp_package_desc* desc);
 
 /* ---- Pass: a model compiled for one back end, with memory for one view. ---- */
 

@@ -19,6 +19,7 @@ namespace tp {
 using RequirementsDesc = tp_requirements_desc;
 using ContextDesc = tp_context_desc;
 using ModelDesc = tp_model_desc;
+using PackageDesc = tp_package_desc;
 using PassDesc = tp_pass_desc;
 using PassInfo = tp_pass_info;
 using ModelInfo = tp_model_info;
@@ -232,6 +233,9 @@ class Context : public detail::Handle<tp_context, tp_context_destroy> {
 
   Status probe(const char* backend) const { return Status(tp_context_probe(get(), backend)); }
   Result<std::string> describe() const { return detail::call_for_text(tp_context_describe, get()); }
+  Status write_package(const Model& model, const PackageDesc& desc) const {
+    return Status(tp_context_write_package(get(), model.get(), &desc));
+  }
   Result<Pass> compile(const Model& model, const PassDesc& desc = {}) const {
     return detail::call<Pass, tp_pass*>(tp_pass_compile, get(), model.get(), &desc);
   }

@@ -7,6 +7,7 @@
 #include "api/boundary.h"
 #include "base/limits.h"
 #include "base/spelling.h"
+#include "gpu/vulkan/formats.h"
 
 namespace tensorpass {
 namespace {
@@ -42,7 +43,8 @@ PortBinding convert(const tp_binding& given, PortKind kind) {
   PortBinding port{.bound = true};
   if (kind == PortKind::Image) {
     port = image_of(given.extent);
-    port.image = {given.view, given.layout == VK_IMAGE_LAYOUT_UNDEFINED ? VK_IMAGE_LAYOUT_GENERAL : given.layout};
+    port.image = {given.view, given.layout == VK_IMAGE_LAYOUT_UNDEFINED ? VK_IMAGE_LAYOUT_GENERAL : given.layout,
+                  given.format, given.image};
     port.state = {.origin_x = given.offset.x, .origin_y = given.offset.y, .encode_srgb = given.encode_srgb != VK_FALSE};
   } else if (kind == PortKind::Buffer) {
     std::ranges::copy(extents_of(given.shape), port.extents.begin());
@@ -100,7 +102,42 @@ void complete(const Side& side, bool is_output, Residence residence, std::span<P
   }
 }
 
+Texels usable_texels(const Side& side, size_t index, VkFormat format) {
+  const std::optional<Texels> texels = texels_of(format);
+  if (texels) return *texels;
+  fail(ErrorCode::InvalidArgument,
+       "{} '{}' has the format {}, which has 64-bit channels or needs a Y'CbCr sampler\n"
+       "  convert the image, or bind a view of one plane",
+       side.noun, side.ports[index].name, static_cast<int>(format));
+}
+
+void check_formats(const Side& side, bool is_output, const PortTexels& declared, std::span<const PortBinding> sorted) {
+  constexpr std::array kKinds{"floats", "unsigned integers", "signed integers"};
+  for (size_t index = 0; index < sorted.size(); ++index) {
+    const VkFormat format = sorted[index].image.format;
+    const Texels expected = declared.of(side.ports[index].name, is_output);
+    if (format == VK_FORMAT_UNDEFINED || can_bind(format, expected)) continue;
+    fail(ErrorCode::InvalidArgument,
+         "{} '{}' has the format {}, which holds {}, and the pass was compiled for {}\n"
+         "  declare the format in tp_pass_desc.port_formats",
+         side.noun, side.ports[index].name, static_cast<int>(format),
+         kKinds[static_cast<size_t>(usable_texels(side, index, format))], kKinds[static_cast<size_t>(expected)]);
+  }
+}
+
 }  // namespace
+
+PortTexels read_port_formats(const PassModel& model, const tp_pass_desc& desc) {
+  PortTexels texels;
+  for (size_t position = 0; position < desc.port_format_count; ++position) {
+    const tp_port_format& given = read_sized(desc.port_formats, "desc.port_formats", position);
+    const bool is_output = given.direction != TP_INPUT;
+    const Side side{is_output ? "output" : "input", is_output ? model.outputs() : model.inputs()};
+    const size_t index = find_port(side, given.name, 0);
+    (is_output ? texels.outputs : texels.inputs)[side.ports[index].name] = usable_texels(side, index, given.format);
+  }
+  return texels;
+}
 
 std::optional<bool> wants_fp32(tp_precision precision) {
   if (precision == TP_PRECISION_DEFAULT) return std::nullopt;
@@ -150,6 +187,10 @@ FrameBindings read_frame(Build& build, const tp_frame* frame, Residence residenc
   }
   complete(inputs, false, residence, scratch.inputs);
   complete(outputs, true, residence, scratch.outputs);
+  if (const Backend* backend = build.selection.backend.get()) {
+    check_formats(inputs, false, backend->texels(), scratch.inputs);
+    check_formats(outputs, true, backend->texels(), scratch.outputs);
+  }
   return {scratch.inputs, scratch.outputs, given.reset != VK_FALSE, {given.jitter[0], given.jitter[1]}};
 }
 

@@ -18,6 +18,8 @@ std::span<const int64_t> extents_of(const tp_shape& shape);
 
 std::vector<PortBinding> read_sizes(const PassModel& model, const tp_sizes* sizes);
 
+PortTexels read_port_formats(const PassModel& model, const tp_pass_desc& desc);
+
 enum class Residence : uint8_t { Device, Host };
 
 // The result lives in the build's scratch, until the next call. Allocates only to fail.

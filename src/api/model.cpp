@@ -3,7 +3,9 @@
 
 #include "api/bindings.h"
 #include "api/boundary.h"
+#include "base/file.h"
 #include "pass/inspect.h"
+#include "pass/packaging.h"
 
 using namespace tensorpass;
 
@@ -65,8 +67,11 @@ tp_error* tp_model_load(const tp_model_desc* desc, tp_model** model) {
     const tp_model_desc& given = read_sized(desc, "desc");
     if (given.path == nullptr && given.data == nullptr)
       fail(ErrorCode::InvalidArgument, "`desc` has neither a path nor data");
-    const char* path = given.path != nullptr ? given.path : "model.onnx";
-    made = new tp_model{std::make_shared<const PassModel>(read_pass(path, overrides_of(given)))};
+    const PassOverrides overrides = overrides_of(given);
+    const char* path = given.path != nullptr                      ? given.path
+                       : Package::is_package(*overrides.contents) ? "package"
+                                                                  : "model.onnx";
+    made = new tp_model{std::make_shared<const PassModel>(read_pass(path, overrides))};
   });
 }
 
@@ -135,5 +140,16 @@ tp_error* tp_model_format_pass_file(const tp_model* model, const char* destinati
     char*& made = result(text, "text");
     made = copy_string(
         write_pass_file(required(model, "model").model->description(), &required(destination, "destination")));
+  });
+}
+
+tp_error* tp_context_write_package(tp_context* context, const tp_model* model, const tp_package_desc* desc) {
+  return guarded([&] {
+    const tp_package_desc& given = read_sized(desc, "desc");
+    const std::string path = &required(given.path, "desc.path");
+    const std::string_view listed = text_or_empty(given.architectures);
+    write_file_atomically(
+        path, make_package(*required(context, "context").platform, required(model, "model").model->description(),
+                           listed.empty() ? "all" : listed, wants_fp32(given.precision)));
   });
 }

@@ -100,7 +100,8 @@ tp_error* tp_pass_compile(tp_context* context, const tp_model* model, const tp_p
     tp_pass*& made = result(pass, "pass");
     const tp_pass_desc& given = read_sized(desc, "desc");
     PassRequest request{std::string(text_or_empty(given.backends)), options_of(given), wants_fp32(given.precision)};
-    made = new tp_pass(required(context, "context"), required(model, "model"), std::move(request));
+    request.options.texels = read_port_formats(*required(model, "model").model, given);
+    made = new tp_pass(required(context, "context"), *model, std::move(request));
   });
 }
 

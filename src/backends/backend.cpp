@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "backends/package/packaged_kernels.h"
 #include "base/stopwatch.h"
 #include "codegen/user_code.h"
 
@@ -36,8 +37,7 @@ bool can_index_buffers(const Graph& graph, Symbols symbols) {
 Backend::Backend(const Platform& platform, const Graph& graph, Target target, CudaRoute route, PassOptions options)
     : platform_(platform), graph_(graph), target_(std::move(target)), route_(route), options_(std::move(options)) {
   const Stopwatch stopwatch;
-  Program program = generate({});
-  if (options_.tiling != 0) program = generate(uniform_tilings(program, options_.tiling));
+  Program program = first_program();
   const double generating = stopwatch.milliseconds();
   loaded_ = load(std::move(program));
   platform.log(LogLevel::Debug,
@@ -53,21 +53,30 @@ std::unique_ptr<Workspace> Backend::reserve(Symbols symbols) const {
 }
 
 Program Backend::generate(Tilings tilings) const {
-  const ProgramOptions options{.fp32 = options_.fp32, .tilings = std::move(tilings)};
+  const ProgramOptions options{.fp32 = options_.fp32, .tilings = std::move(tilings), .texels = options_.texels};
   if (options_.compute_capability != 0 && options_.compute_capability < target_.compute_capability) {
     return generate_for_older_card(graph_, target_, options_.compute_capability, options);
   }
   return generate_program(graph_, target_, options);
 }
 
+Program Backend::first_program() const {
+  if (options_.package && !options_.tune && options_.tiling == 0 && options_.compute_capability == 0) {
+    std::optional<Program> packaged =
+        program_from_package(platform_, *options_.package, target_, [&](const Target& target) {
+          return generate_program(graph_, target, {.fp32 = options_.fp32, .texels = options_.texels});
+        });
+    if (packaged) return std::move(*packaged);
+  }
+  Program program = generate({});
+  return options_.tiling != 0 ? generate(uniform_tilings(program, options_.tiling)) : program;
+}
+
 std::shared_ptr<const LoadedProgram> Backend::load(Program program) const {
   try {
     return std::make_shared<const LoadedProgram>(platform_, graph_, std::move(program), target_, route_);
   } catch (const Error& error) {
-    const std::string blame =
-        error.code() == ErrorCode::Internal ? compiler::blame_user_code(graph_, error.what()) : "";
-    if (blame.empty()) throw;
-    throw Error(ErrorCode::InvalidInput, blame);
+    compiler::rethrow_for_user(graph_, error);
   }
 }
 

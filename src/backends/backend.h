@@ -17,6 +17,7 @@ class Backend {
   Backend(const Platform& platform, const Graph& graph, Target target, CudaRoute route, PassOptions options);
 
   uint64_t weight_bytes() const { return loaded_->program().constants.size(); }
+  const PortTexels& texels() const { return options_.texels; }
   size_t split_count() const { return split_count_; }
   // Null if there is no split.
   const Timelines* timelines() const { return timelines_ ? &*timelines_ : nullptr; }
@@ -28,6 +29,7 @@ class Backend {
 
  private:
   Program generate(Tilings tilings) const;
+  Program first_program() const;
   std::shared_ptr<const LoadedProgram> load(Program program) const;
   bool holds(const Program& program, Symbols symbols) const;
   std::vector<TimedLaunch> time(const Tilings& tilings, Symbols symbols) const;

@@ -55,43 +55,52 @@ const CudaContext& Platform::cuda_context() const {
   return cuda_context_.get([&] { return CudaContext(cuda_driver(), cuda_device().handle); });
 }
 
-const Target& Platform::binary_import_target() const {
-  return binary_import_target_.get([&] { return test_binary_import(*this); });
+// The lack of a compiler is not kept, since a later pass may bring a package.
+const Target& Platform::binary_import_target(const Package* package) const {
+  const SelfTest test = binary_import_target_.is_settled() ? SelfTest() : prepare_self_test(*this, package);
+  return binary_import_target_.get([&] { return run_self_test(*this, test); });
+}
+
+std::string Platform::cache_entry(const Kernel& kernel, const std::string& architecture) const {
+  if (kernel.language == Language::Glsl) return digest({glsl_compiler_identity(), kernel.source}) + ".spv";
+  return digest({nvrtc_identity(), architecture, kernel.source}) + (architecture.starts_with("sm_") ? ".cubin" : ".ptx");
 }
 
 std::vector<std::string> Platform::compile(std::span<const Kernel> kernels, const Target& target) const {
+  return compile(kernels, cuda_architecture(target));
+}
+
+std::vector<std::string> Platform::compile(std::span<const Kernel> kernels, const std::string& architecture) const {
+  struct Job {
+    size_t index = 0;
+    std::string entry, label;
+    double milliseconds = 0;
+  };
   const Stopwatch stopwatch;
-  const std::string architecture = cuda_architecture(target);
-  std::vector<std::string> binaries(kernels.size());
-  std::vector<std::string> names;
-  std::vector<size_t> missing;
+  std::vector<std::string> binaries;
+  std::vector<Job> jobs;
   for (const Kernel& kernel : kernels) {
-    const bool cuda = kernel.language == Language::Cuda;
-    names.push_back(cuda ? digest({nvrtc_identity(), architecture, kernel.source})
-                         : digest({glsl_compiler_identity(), kernel.source}));
-    if (auto binary = cache_.load(names.back() + (cuda ? ".cubin" : ".spv"))) {
-      binaries[names.size() - 1] = std::move(*binary);
-    } else {
-      missing.push_back(names.size() - 1);
-      cache_.store_note(names.back() + (cuda ? ".cu" : ".comp"), kernel.source);
-    }
+    if (!binaries.emplace_back(kernel.binary).empty()) continue;
+    const std::string entry = cache_entry(kernel, architecture);
+    binaries.back() = cache_.load(entry).value_or("");
+    if (!binaries.back().empty()) continue;
+    const std::string stem = entry.substr(0, kDigestLength);
+    jobs.push_back({binaries.size() - 1, entry, fmt::format("{} ({})", kernel.name, stem)});
+    cache_.store_note(stem + (kernel.language == Language::Cuda ? ".cu" : ".comp"), kernel.source);
   }
-  std::vector<double> milliseconds(kernels.size());
-  parallel_for(missing.size(), [&](size_t job) {
+  parallel_for(jobs.size(), [&](size_t number) {
     const Stopwatch own;
-    const size_t index = missing[job];
-    const Kernel& kernel = kernels[index];
-    const std::string name = fmt::format("{} ({})", kernel.name, names[index]);
-    binaries[index] = kernel.language == Language::Cuda ? nvrtc().compile(kernel.source, name, architecture)
-                                                        : compile_glsl(kernel.source, name);
-    milliseconds[index] = own.milliseconds();
+    Job& job = jobs[number];
+    const Kernel& kernel = kernels[job.index];
+    binaries[job.index] = kernel.language == Language::Cuda ? nvrtc().compile(kernel.source, job.label, architecture)
+                                                            : compile_glsl(kernel.source, job.label);
+    job.milliseconds = own.milliseconds();
   });
-  for (const size_t index : missing) {
-    cache_.store(names[index] + (kernels[index].language == Language::Cuda ? ".cubin" : ".spv"), binaries[index]);
-    log(LogLevel::Debug,
-        fmt::format("{} ({}) took {:.0f} ms to compile", kernels[index].name, names[index], milliseconds[index]));
+  for (const Job& job : jobs) {
+    cache_.store(job.entry, binaries[job.index]);
+    log(LogLevel::Debug, fmt::format("{} took {:.0f} ms to compile", job.label, job.milliseconds));
   }
-  log(LogLevel::Debug, fmt::format("compiled {} of {} kernels in {:.0f} ms; the rest were cached", missing.size(),
+  log(LogLevel::Debug, fmt::format("compiled {} of {} kernels in {:.0f} ms; the rest were cached or packaged", jobs.size(),
                                    kernels.size(), stopwatch.milliseconds()));
   return binaries;
 }

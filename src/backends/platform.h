@@ -19,6 +19,7 @@ namespace tensorpass {
 
 class CudaContext;
 class CudaDriver;
+class Package;
 struct CudaDevice;
 
 // Thread-safe.
@@ -42,14 +43,17 @@ class Platform {
   const CudaDevice& cuda_device() const;  // the one that is device()
   const CudaContext& cuda_context() const;
   // The device as a CUDA target, once VK_NVX_binary_import has passed its self-test. After the first time on a driver
-  // this comes from the cache, and needs neither the CUDA driver nor NVRTC.
-  const Target& binary_import_target() const;
+  // this comes from the cache, and needs neither the CUDA driver nor NVRTC. Nor is NVRTC needed if `package` suits.
+  const Target& binary_import_target(const Package* package = nullptr) const;
 
-  // SPIR-V or a cubin for each kernel, from the cache or else compiled on all cores.
+  // SPIR-V for each shader, and what Nvrtc::compile gives for each CUDA kernel: the kernel's own binary, or one from the
+  // cache, or else compiled on all cores.
+  std::vector<std::string> compile(std::span<const Kernel> kernels, const std::string& architecture) const;
   std::vector<std::string> compile(std::span<const Kernel> kernels, const Target& target) const;
 
  private:
   const std::string& nvrtc_identity() const;
+  std::string cache_entry(const Kernel& kernel, const std::string& architecture) const;
 
   LogSink log_;
   Cache cache_;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,6 +15,8 @@
 #include "model/routine.h"
 
 namespace tensorpass {
+
+class Package;
 
 using Symbols = std::span<const int64_t>;
 
@@ -46,11 +49,16 @@ struct PassOptions {
   uint32_t frames_in_flight = 3;
   uint64_t memory_budget_bytes = UINT64_MAX;
   std::map<std::string, StreamFunction> callbacks;
+  PortTexels texels;
+  std::shared_ptr<const Package> package;  // that the pass came from, if any
+  bool external_fp32 = false;              // `fp32`, for the networks of another runtime
 };
 
 struct ImageBinding {
   VkImageView view = VK_NULL_HANDLE;
   VkImageLayout layout = VK_IMAGE_LAYOUT_GENERAL;
+  VkFormat format = VK_FORMAT_UNDEFINED;  // these two if the host has said
+  VkImage image = VK_NULL_HANDLE;
 };
 
 // One run of the program: a frame, or one band of it.

@@ -21,6 +21,25 @@ bool queue_has_graphics(const VulkanDevice& device) {
   return (device.physical().queue_families[device.queue_family()].queueFlags & VK_QUEUE_GRAPHICS_BIT) != 0;
 }
 
+// As every card since Turing reports it.
+Target nvidia_target(int multiprocessor_shared_bytes) {
+  return {.shared_bytes = 48 << 10,
+          .max_threads = 1024,
+          .push_constant_bytes = 256,
+          .multiprocessor_shared_bytes = multiprocessor_shared_bytes,
+          .for_any_card = true,
+          .matrix_shapes = {{16, 16, 16}, {16, 8, 16}, {16, 8, 8}}};
+}
+
+Target as_cuda(Target target, int compute_capability) {
+  target.language = Language::Cuda;
+  target.matrix_shapes.clear();
+  target.shared_bytes = std::min(target.shared_bytes, static_cast<int>(kMaxImportedSharedBytes));
+  target.compute_capability = compute_capability;
+  target.wgmma = compute_capability == 90;
+  return target;
+}
+
 }  // namespace
 
 Target glsl_target(const VulkanDevice& device, bool allow_cooperative_matrix) {
@@ -49,18 +68,26 @@ Target glsl_target(const VulkanDevice& device, bool allow_cooperative_matrix) {
 }
 
 Target cuda_target(const VulkanDevice& device, int compute_capability, int multiprocessors) {
-  if (compute_capability < 75) {
+  if (compute_capability < kOldestComputeCapability) {
     fail(ErrorCode::Unavailable, "{} has compute capability {}.{}, and the CUDA kernels need 7.5",
          device.physical().name(), compute_capability / 10, compute_capability % 10);
   }
-  Target target = glsl_target(device, false);
-  target.language = Language::Cuda;
-  target.shared_bytes = std::min(target.shared_bytes, static_cast<int>(kMaxImportedSharedBytes));
+  Target target = as_cuda(glsl_target(device, false), compute_capability);
   target.multiprocessor_shared_bytes = queue_has_graphics(device) ? kSharedBytesWithGraphics : 0;
   target.multiprocessors = multiprocessors;
-  target.compute_capability = compute_capability;
-  target.wgmma = compute_capability == 90;
   return target;
+}
+
+std::vector<Target> typical_shader_targets() {
+  const Target square_matrices{.shared_bytes = 32 << 10, .max_threads = 1024, .for_any_card = true, .matrix_shapes = {{16, 16, 16}}};
+  const Target plain{.shared_bytes = 32 << 10, .max_threads = 1024, .for_any_card = true};
+  Target software = plain;
+  software.software = true;
+  return {nvidia_target(kSharedBytesWithGraphics), nvidia_target(kShaderSharedBytesWithoutGraphics), square_matrices, plain, software};
+}
+
+std::vector<Target> typical_cuda_targets(int compute_capability) {
+  return {as_cuda(nvidia_target(kSharedBytesWithGraphics), compute_capability), as_cuda(nvidia_target(0), compute_capability)};
 }
 
 std::string cuda_architecture(const Target& target) {

@@ -26,6 +26,12 @@ class Lazy {
     return *value_;
   }
 
+  // Whether get() will make nothing.
+  bool is_settled() const {
+    const std::scoped_lock lock(mutex_);
+    return value_ || error_;
+  }
+
  private:
   mutable std::mutex mutex_;
   mutable std::unique_ptr<const T> value_;

@@ -111,9 +111,9 @@ Expr Access::read_port(int port, const Coords& at) {
       return clamp_index(at[axis], frame_.extent(code_, node.shape[axis])) +
              frame_.port_word(code_, kSide, port, origin);
     };
-    const Expr cell =
-        code_.call(fmt::format("floatBitsToUint(texelFetch({}, ivec2({{0}}, {{1}}), 0))", frame_.image(kSide, port)),
-                   ExprType::Cell, {texel(3, kOriginX), texel(2, kOriginY)});
+    const Expr cell = code_.call(
+        fmt::format("floatBitsToUint(vec4(texelFetch({}, ivec2({{0}}, {{1}}), 0)))", frame_.image(kSide, port)),
+        ExprType::Cell, {texel(3, kOriginX), texel(2, kOriginY)});
     return from_word(word_of(cell, clamp_index(at[1], code_.integer(4))), Type::Float);
   }
   const Expr index = flat_index(node.shape, at);
@@ -160,10 +160,11 @@ void Access::write_planes(StorageId id, const Coords& at, std::vector<Expr> valu
 void Access::write_image(int port, const Coords& at, const std::vector<Expr>& values, Expr enabled) {
   constexpr Argument::Kind kSide = Argument::Kind::Output;
   const auto word = [&](PortWord which) { return frame_.port_word(code_, kSide, port, which); };
+  const char* conversion = std::array{"", "to_unsigned", "to_signed"}[static_cast<size_t>(frame_.texels(kSide, port))];
   const Expr in_rows = code_.apply(ScalarOp::LessOrEqual, {word(kFirstRow), at[2]}) & (at[2] < word(kEndRow));
   code_.statement(
-      fmt::format("if ({{0}}) imageStore({}, ivec2({{1}}, {{2}}), encode(vec4({{4}}, {{5}}, {{6}}, {{7}}), {{3}}))",
-                  frame_.image(kSide, port)),
+      fmt::format("if ({{0}}) imageStore({}, ivec2({{1}}, {{2}}), {}(encode(vec4({{4}}, {{5}}, {{6}}, {{7}}), {{3}})))",
+                  frame_.image(kSide, port), conversion),
       {enabled & in_rows, at[3] + word(kOriginX), at[2] + word(kOriginY), word(kEncodeSrgb), values[0], values[1],
        values[2], values[3]});
 }

@@ -68,12 +68,18 @@ Expr KernelFrame::tensor(Code& code, StorageId storage) {
   return code.call("advance(args.arena, {0})", ExprType::Pointer, {offset});
 }
 
+Texels KernelFrame::texels(Argument::Kind side, int port) const {
+  const bool is_output = side == Argument::Kind::Output;
+  return plan.texels.of((is_output ? graph.outputs : graph.inputs)[port].name, is_output);
+}
+
 std::string KernelFrame::image(Argument::Kind side, int port) {
   const bool input = side == Argument::Kind::Input;
   const size_t binding = port + (input ? 0 : graph.inputs.size());
   std::string name = fmt::format("image{}", binding);
-  declarations_.insert(fmt::format("layout(set = 0, binding = {}) uniform {} {};\n", binding,
-                                   input ? "texture2D" : "writeonly image2D", name));
+  const char* prefix = std::array{"", "u", "i"}[static_cast<size_t>(texels(side, port))];
+  declarations_.insert(fmt::format("layout(set = 0, binding = {}) uniform {}{}{} {};\n", binding,
+                                   input ? "" : "writeonly ", prefix, input ? "texture2D" : "image2D", name));
   return name;
 }
 

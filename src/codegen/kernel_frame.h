@@ -39,6 +39,7 @@ class KernelFrame {
   Expr tensor(Code& code, StorageId storage);
   // Declares the port's image, and gives its name.
   std::string image(Argument::Kind side, int port);
+  Texels texels(Argument::Kind side, int port) const;
 
   // Defines a user's pointwise function, and gives its name.
   std::string function(const Routine& routine, size_t operand_count);

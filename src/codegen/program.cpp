@@ -43,7 +43,9 @@ std::vector<Language> choose_languages(const Graph& graph, const Target& target,
 class ProgramWriter {
  public:
   ProgramWriter(const Graph& graph, const Target& target, const ProgramOptions& options)
-      : graph_(graph), target_(target), options_(options), plan_(make_plan(graph, target, options.fp32)) {}
+      : graph_(graph), target_(target), options_(options), plan_(make_plan(graph, target, options.fp32)) {
+    plan_.texels = options.texels;
+  }
 
   Program run() && {
     const std::vector<Language> languages = choose_languages(graph_, target_, plan_.steps);

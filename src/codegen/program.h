@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/texels.h"
 #include "model/graph.h"
 #include "plan/arena.h"
 #include "plan/stage.h"
@@ -27,6 +28,7 @@ struct Kernel {
   uint32_t subgroup_size = 0;  // if not 0, the pipeline must require this size, and full subgroups
   uint32_t shared_bytes = 0;
   uint32_t threads_y = 1, threads_z = 1;
+  std::string binary;  // SPIR-V or a cubin, if a package had it
 
   std::array<uint32_t, 3> block() const { return {threads, threads_y, threads_z}; }
 };
@@ -81,6 +83,7 @@ struct Program {
 struct ProgramOptions {
   bool fp32 = false;                   // as if every node had Node::fp32
   std::map<std::string, int> tilings;  // by Launch::tuning_key; past the count means the last
+  PortTexels texels;
 };
 
 // Plans and generates; compiles nothing. `graph` should have been through the rewrites.

@@ -204,7 +204,8 @@ std::string define_function(const Routine& function, size_t operand_count) {
   return expand(embedded::user_function_inc, {{"rename", rename}, {"user", user}, {"restore", restore}});
 }
 
-std::string blame_user_code(const Graph& graph, std::string message) {
+void rethrow_for_user(const Graph& graph, const Error& error) {
+  std::string message = error.what();
   const Routine* blamed = nullptr;
   for (const Node& node : graph.nodes) {
     const auto* call = node.as<op::Call>();
@@ -220,13 +221,13 @@ std::string blame_user_code(const Graph& graph, std::string message) {
     name_files(*routine, message);
     blamed = routine;
   }
-  if (blamed == nullptr) return {};
+  if (blamed == nullptr || error.code() != ErrorCode::Internal) throw Error(error);
   message.erase(0, message.find('\n'));
   message.erase(message.find_last_not_of(" \n") + 1);
   replace_all(message, "\n\n", "\n");
   replace_all(message, "\nERROR: ", "\n");
   replace_all(message, "\n", "\n  ");
-  return blamed->name + " does not compile" + message;
+  throw Error(ErrorCode::InvalidInput, blamed->name + " does not compile" + message);
 }
 
 }  // namespace tensorpass::compiler

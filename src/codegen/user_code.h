@@ -1,6 +1,7 @@
 // Puts a user's code into kernels, and traces the compiler's complaints back to their files.
 #pragma once
 
+#include "base/error.h"
 #include "codegen/kernel_frame.h"
 #include "model/routine.h"
 
@@ -16,7 +17,8 @@ KernelText generate_user_kernel(const op::Call& call, std::vector<Argument>& arg
 std::string define_function(const Routine& function, size_t operand_count);
 std::string function_name(const Routine& function);
 
-// A compiler's message with users' paths in place of their marks; empty if it names none of the graph's files.
-std::string blame_user_code(const Graph& graph, std::string message);
+// Throws the error again. A compiler's message that names one of the graph's files becomes InvalidInput, with users'
+// paths in place of their marks.
+[[noreturn]] void rethrow_for_user(const Graph& graph, const Error& error);
 
 }  // namespace tensorpass::compiler

@@ -20,9 +20,11 @@ enum class RoutineKind : uint8_t {
   Function,  // of single elements, in the subset that GLSL and CUDA share; it becomes part of a generated kernel
   Callback,  // of the host, on a CUDA stream
   Cpu,       // a network, by `run`
+  TensorRt,  // a network, on a CUDA stream
 };
 
-inline constexpr std::array kRoutineKindNames{"GLSL kernel", "CUDA kernel", "function", "callback", "ONNX Runtime"};
+inline constexpr std::array kRoutineKindNames{"GLSL kernel", "CUDA kernel",  "function",
+                                              "callback",    "ONNX Runtime", "TensorRT"};
 
 // How a routine finds a tensor's elements in memory.
 enum class Element : uint8_t { Float32, Int32, Bool32, Float16 };
@@ -59,6 +61,14 @@ struct SourceFile {
   std::string mark, path;
 };
 
+// Row-major floats or 32-bit integers.
+struct DenseTensor {
+  void* data = nullptr;
+  std::vector<int64_t> shape;
+};
+
+struct Model;
+
 struct Routine {
   RoutineKind kind = RoutineKind::Cpu;
   std::string name;  // the file's path, the callback's name or the model's
@@ -75,7 +85,15 @@ struct Routine {
   std::array<int, 3> block{32, 4, 1};
   bool may_be_recorded = false;  // a CUDA kernel that has opted into the host's command buffer
 
+  // Cpu and TensorRt.
+  std::shared_ptr<const Model> network;
+
+  // TensorRt.
+  bool fp32 = false;
+  std::vector<std::string> fp32_nodes;
+
   // Cpu. Thread-safe.
+  std::function<void(std::span<const DenseTensor> inputs, std::span<const DenseTensor> outputs)> run_in_place;
   std::function<std::vector<Tensor>(std::span<const Tensor>)> run;
 };
 

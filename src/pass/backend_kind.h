@@ -7,9 +7,9 @@
 
 namespace tensorpass {
 
-enum class BackendKind : uint8_t { Cuda, CudaInterop, Vulkan, Cpu };
+enum class BackendKind : uint8_t { Cuda, CudaInterop, Vulkan, Cpu, TensorRt };
 
-inline constexpr std::array<std::string_view, 4> kBackendNames{"cuda", "cuda-interop", "vulkan", "cpu"};
+inline constexpr std::array<std::string_view, 5> kBackendNames{"cuda", "cuda-interop", "vulkan", "cpu", "tensorrt"};
 
 inline const char* name_of(BackendKind kind) { return kBackendNames[static_cast<size_t>(kind)].data(); }
 

@@ -6,11 +6,26 @@
 namespace tensorpass {
 namespace {
 
-// Each band reads rows that its neighbour writes.
+bool overlap(const PortBinding& a, const PortBinding& b) {
+  const auto meet = [](int64_t first, int64_t first_size, int64_t second, int64_t second_size) {
+    return first < second + second_size && second < first + first_size;
+  };
+  return meet(a.state.origin_x, a.extents[3], b.state.origin_x, b.extents[3]) &&
+         meet(a.state.origin_y, a.extents[2], b.state.origin_y, b.extents[2]);
+}
+
+// Each band reads rows that its neighbour writes. Two views tell nothing of whether they are of one image.
 void refuse_shared_images(const FrameBindings& frame) {
   for (const PortBinding& input : frame.inputs) {
     for (const PortBinding& output : frame.outputs) {
-      if (input.image.view == VK_NULL_HANDLE || input.image.view != output.image.view) continue;
+      if (input.image.view == VK_NULL_HANDLE || output.image.view == VK_NULL_HANDLE || !overlap(input, output))
+        continue;
+      if (input.image.image == VK_NULL_HANDLE || output.image.image == VK_NULL_HANDLE) {
+        fail(ErrorCode::InvalidArgument,
+             "the pass runs in bands, and so must know that no output is also an input\n"
+             "  set each binding's `image`, or raise the memory budget");
+      }
+      if (input.image.image != output.image.image) continue;
       fail(ErrorCode::InvalidArgument,
            "one image is both input and output, but the pass runs in bands\n  use two images, or raise the memory "
            "budget");

@@ -17,6 +17,8 @@ namespace {
 
 // The ONNX metadata entry that holds a pass file, less its `model`.
 constexpr const char* kMetadataKey = "tensorpass";
+// Of a package, which runs in the precision that its kernels were made for.
+constexpr const char* kPrecisionEntry = "precision";
 
 // Comes before any other check, since a later version's keys are unknown to this one.
 void check_version(const Setting& root) {
@@ -35,7 +37,10 @@ std::string find_model(const Setting& setting, const std::string& pass_folder, P
   const auto within = [&](const std::string& folder) { return path_within(folder, setting.as_text()); };
   if (files.exists(within(pass_folder))) return within(pass_folder);
   const std::optional<std::string> shared_folder = environment_variable("TENSORPASS_MODEL_DIR");
-  if (shared_folder && files.exists(within(*shared_folder))) return within(*shared_folder);
+  if (shared_folder && files.exists(within(*shared_folder))) {
+    files.note_stand_in(within(pass_folder), within(*shared_folder));
+    return within(*shared_folder);
+  }
   setting.refuse(
       fmt::format("there is no model at {}\n  the path starts from the pass file's folder, or else from "
                   "$TENSORPASS_MODEL_DIR",
@@ -150,19 +155,37 @@ PassDescription complete(PassDescription pass, const std::optional<std::string_v
   return pass;
 }
 
+PassDescription complete_from_package(PassDescription pass, const std::optional<std::string_view>& contents,
+                                      PassFiles& files) {
+  pass.path = files.open_package(pass.path, contents);
+  pass = complete(std::move(pass), std::nullopt, files);
+  if (const auto precision = files.package()->find(kPrecisionEntry)) pass.fp32 = *precision == "fp32";
+  return pass;
+}
+
 }  // namespace
 
 PassDescription read_pass(const std::string& path, const PassOverrides& overrides) {
   PassDescription pass{.path = path, .raw_inputs = overrides.raw_inputs, .raw_outputs = overrides.raw_outputs};
-  if (is_pass_file(path)) pass.text = overrides.contents;
   PassFiles files;
+  if (is_package(path, overrides.contents)) return complete_from_package(std::move(pass), overrides.contents, files);
+  if (is_pass_file(path)) pass.text = overrides.contents;
   return complete(std::move(pass), overrides.contents, files);
 }
 
 PassDescription read_pass_again(const PassDescription& pass, PassFiles& files) {
-  return complete(
-      {.path = pass.path, .raw_inputs = pass.raw_inputs, .raw_outputs = pass.raw_outputs, .text = pass.text},
-      std::nullopt, files);
+  PassDescription again{
+      .path = pass.path, .raw_inputs = pass.raw_inputs, .raw_outputs = pass.raw_outputs, .text = pass.text};
+  if (!pass.files.package()) return complete(std::move(again), std::nullopt, files);
+  again.path = pass.files.package()->name();
+  return complete_from_package(std::move(again), std::nullopt, files);
+}
+
+PackageEntries pack_pass(const PassDescription& pass, bool fp32) {
+  const PackedFile from_memory{pass.text.value_or(""), is_pass_file(pass.path) ? nullptr : pass.stages[0].model};
+  PackageEntries entries = pass.files.pack(pass.path, from_memory);
+  entries[kPrecisionEntry] = fp32 ? "fp32" : "fp16";
+  return entries;
 }
 
 Graph lower_pass(const PassDescription& pass, std::span<const ExternalNetwork> externals) {

@@ -1,4 +1,4 @@
-// Reads a pass: a TOML pass file, or an ONNX file whose bindings are in its metadata or are inferred.
+// Reads a pass: a TOML pass file, an ONNX file whose bindings are in its metadata or are inferred, or a package.
 #pragma once
 
 #include <optional>
@@ -38,6 +38,8 @@ struct PassDescription {
 PassDescription read_pass(const std::string& path, const PassOverrides& overrides = {});
 // Reads what `pass` was read from. Notes each file in `files`, even if it fails.
 PassDescription read_pass_again(const PassDescription& pass, PassFiles& files);
+// A package that reads back as `pass`, and has no kernels yet.
+PackageEntries pack_pass(const PassDescription& pass, bool fp32);
 
 // lower_pass with the precision of stages and nodes marked, and the pass's path in any error.
 Graph lower_pass(const PassDescription& pass, std::span<const ExternalNetwork> externals = {});

@@ -171,6 +171,10 @@ std::string path_from(const std::string& destination, const std::string& path) {
 std::string write_pass_file(const PassDescription& pass, const std::string& destination) {
   const PassStage& stage = pass.stages[0];
   const Model& model = *stage.model;
+  if (const auto& package = pass.files.package()) {
+    fail(ErrorCode::InvalidInput, "{}: a pass file cannot name a model inside a package\n  use the model itself",
+         package->name());
+  }
   if (!stage.name.empty() || !model.operators.empty()) {
     fail(ErrorCode::InvalidInput,
          "{}: only a pass of one network, with no code of its own, can be written out\n  copy the file", pass.path);

@@ -16,12 +16,12 @@ bool any_input(const PassDescription& pass, Predicate holds) {
                              [&](const PassStage& stage) { return std::ranges::any_of(stage.bindings.inputs, holds); });
 }
 
-ExternalNetwork make_external(const PassStage& stage, BackendKind kind) {
+ExternalNetwork make_external(const PassDescription& pass, const PassStage& stage, BackendKind kind) {
   if (!stage.model->operators.empty()) {
     fail(ErrorCode::Unavailable, "{} has operators of the pass's own, which {} cannot run", stage.model->name,
          name_of(kind));
   }
-  return make_cpu_network(stage);
+  return kind == BackendKind::Cpu ? make_cpu_network(stage) : make_tensorrt_network(stage, pass.fp32_nodes);
 }
 
 }  // namespace
@@ -50,7 +50,8 @@ const Graph& PassModel::graph(const Externals& externals) const {
   lock.unlock();
   return graph.get([&] {
     std::vector<ExternalNetwork> networks(description_.stages.size());
-    for (const auto& [stage, kind] : externals) networks[stage] = make_external(description_.stages[stage], kind);
+    for (const auto& [stage, kind] : externals)
+      networks[stage] = make_external(description_, description_.stages[stage], kind);
     return simplify(lower_pass(description_, networks));
   });
 }

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "backends/onnxruntime/session.h"
+#include "backends/onnxruntime/tensorrt.h"
 #include "backends/targets.h"
 #include "base/spelling.h"
 #include "codegen/step_report.h"
@@ -59,7 +60,7 @@ Target target_for(const Platform& platform, BackendKind kind, const PassOptions&
   if (kind == BackendKind::Vulkan) return glsl_target(device, options.cooperative_matrix);
   Target target;
   if (kind == BackendKind::Cuda) {
-    target = platform.binary_import_target();
+    target = platform.binary_import_target(options.package.get());
   } else {
     const CudaDevice& cuda = platform.cuda_device();
     require_export(device);
@@ -75,6 +76,11 @@ void require_cpu_splits(const Platform& platform) {
   if (!platform.has_device()) return;
   platform.device().require(Capability::Shaders);
   platform.device().require(Capability::Timelines);
+}
+
+void require_tensorrt_splits(const Platform& platform) {
+  require_tensorrt(platform);
+  require_export(platform.device());
 }
 
 Target target_for(const Platform& platform, BackendKind kind, const Placement& placement, const PassOptions& options) {
@@ -93,7 +99,13 @@ Target target_for(const Platform& platform, BackendKind kind, const Placement& p
 void compile_on(const Platform& platform, const PassModel& model, BackendKind kind, const Placement& placement,
                 PassOptions options, Selection& selection) {
   const PassDescription& pass = model.description();
+  const bool uses_tensorrt = std::ranges::count(placement.stages, BackendKind::TensorRt) > 0;
+  if (uses_tensorrt) require_tensorrt_splits(platform);
+  if (uses_tensorrt && kind == BackendKind::Cuda)
+    fail(ErrorCode::Unavailable, "beside tensorrt, kernels run on cuda-interop");
   if (!placement.externals.empty()) require_cpu_splits(platform);
+  options.package = pass.files.package();
+  options.external_fp32 = options.fp32;
   selection.weight_bytes = 0;
   for (const auto& entry : placement.externals) {
     selection.weight_bytes += static_cast<uint64_t>(pass.stages[entry.first].model->weight_count) * sizeof(float);
@@ -104,7 +116,8 @@ void compile_on(const Platform& platform, const PassModel& model, BackendKind ki
   }
   platform.device().require(Capability::Shaders);
   const Target target = target_for(platform, kind, placement, options);
-  const bool on_stream = kind == BackendKind::CudaInterop || (placement.has_cuda_code && kind != BackendKind::Cuda);
+  const bool on_stream =
+      uses_tensorrt || kind == BackendKind::CudaInterop || (placement.has_cuda_code && kind != BackendKind::Cuda);
   if (is_external(kind)) {
     options.fp32 = true;
     options.tune = false;
@@ -145,7 +158,7 @@ BackendKind parse_backend(std::string_view name) {
       static_cast<size_t>(std::ranges::find(kBackendNames, ascii_lowercase(name)) - kBackendNames.begin());
   if (index == kBackendNames.size()) {
     fail(ErrorCode::InvalidInput,
-         "there is no back end '{}'\n  list some of cuda, cuda-interop, vulkan and cpu, or say auto", name);
+         "there is no back end '{}'\n  list some of cuda, cuda-interop, vulkan, cpu and tensorrt, or say auto", name);
   }
   return static_cast<BackendKind>(index);
 }
@@ -174,8 +187,8 @@ std::vector<Capability> capabilities_for(std::span<const BackendKind> kinds) {
   for (const BackendKind kind : kinds) {
     if (kind == BackendKind::Cuda) capabilities.push_back(Capability::BinaryImport);
     if (kind == BackendKind::Vulkan) capabilities.push_back(Capability::CooperativeMatrix);
-    if (kind == BackendKind::CudaInterop) capabilities.push_back(Capability::Export);
-    if (kind == BackendKind::CudaInterop || kind == BackendKind::Cpu) capabilities.push_back(Capability::Timelines);
+    if (kind == BackendKind::CudaInterop || kind == BackendKind::TensorRt) capabilities.push_back(Capability::Export);
+    if (kind == BackendKind::CudaInterop || is_external(kind)) capabilities.push_back(Capability::Timelines);
   }
   return capabilities;
 }
@@ -184,6 +197,8 @@ void probe_backend(const Platform& platform, BackendKind kind) {
   if (kind == BackendKind::Cpu) {
     require_cpu_splits(platform);
     const OnnxRuntime runtime;
+  } else if (kind == BackendKind::TensorRt) {
+    require_tensorrt_splits(platform);
   } else if (target_for(platform, kind, {}).language == Language::Cuda) {
     platform.nvrtc();
   }

@@ -17,7 +17,7 @@ namespace tensorpass {
 BackendKind parse_backend(std::string_view name);
 // Of a list such as "cuda, vulkan"; nothing for "auto".
 std::optional<std::vector<BackendKind>> parse_backends(std::string_view list);
-// What "auto" means: all back ends, fastest first. A null model counts as a light one.
+// What "auto" means: all back ends but tensorrt, fastest first. A null model counts as a light one.
 std::vector<BackendKind> automatic_order(const PassModel* model, bool software_device);
 
 std::vector<Capability> capabilities_for(std::span<const BackendKind> kinds);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/texels.h"
 #include "model/graph.h"
 #include "plan/stage.h"
 #include "plan/storage.h"
@@ -40,6 +41,7 @@ struct Plan {
   std::vector<Step> steps;               // by stage
   std::vector<int64_t> typical_symbols;  // stand in for extents in choices that affect only speed
   bool software = false;                 // as Target::software
+  PortTexels texels;                     // as ProgramOptions::texels
 };
 
 Plan make_plan(const Graph& graph, const Target& target, bool fp32);

@@ -142,6 +142,13 @@ TEST_P(KernelCost, WhatCannotRunInBandsIsRefused) {
   kit::Recorder recorder(device());
   EXPECT_TRUE(fails_with(pass.begin(recorder.begin(), {bindings, bindings}), TP_ERROR_INVALID_ARGUMENT,
                          "both input and output"));
+  const kit::GpuImage other = filled_image(extent, 0);
+  tp::Binding second_view{.view = other.view(), .extent = extent, .image = image.handle()};
+  EXPECT_TRUE(fails_with(pass.begin(recorder.commands(), {bindings, {&second_view, 1}}), TP_ERROR_INVALID_ARGUMENT,
+                         "both input and output"));
+  second_view.image = VK_NULL_HANDLE;
+  EXPECT_TRUE(fails_with(pass.begin(recorder.commands(), {bindings, {&second_view, 1}}), TP_ERROR_INVALID_ARGUMENT,
+                         "set each binding's `image`"));
   run_frame(pass, image.binding(), filled_image(extent, 0).binding());  // the failed reserve left the old memory
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "backends/package/packaged_kernels.h"
 #include "backends/targets.h"
 #include "embedded/self_test_cu.h"
 #include "gpu/cuda/driver.h"
@@ -29,7 +30,7 @@ uint32_t expected_result(uint32_t block) {
   return result;
 }
 
-void run_self_test(const VulkanDevice& device, const std::string& cubin) {
+void launch_and_check(const VulkanDevice& device, const std::string& cubin) {
   const ImportedKernel kernel(device, cubin, "self_test");
   std::array<uint32_t, size_t{kGrid[0]} * kGrid[1] * kGrid[2]> results{};
   const DeviceBuffer buffer(device, sizeof results, MemoryKind::Host);
@@ -47,33 +48,48 @@ void run_self_test(const VulkanDevice& device, const std::string& cubin) {
   }
 }
 
+// The compute capability and the multiprocessors.
+using Facts = std::array<int32_t, 2>;
+
+std::string cache_entry(const VulkanDevice& device) {
+  return digest({device.physical().identity(), self_test_program().kernels[0].source}) + ".probe";
+}
+
 }  // namespace
 
-Target test_binary_import(const Platform& platform) {
+Program self_test_program() {
+  return {.kernels = {{.language = Language::Cuda,
+                       .name = "self_test",
+                       .source = fmt::format("#define SHARED_WORDS {}\n{}", kSharedWords, embedded::self_test_cu)}}};
+}
+
+SelfTest prepare_self_test(const Platform& platform, const Package* package) {
   const VulkanDevice& device = platform.device();
   device.require(Capability::BinaryImport);
-  const Kernel kernel{.language = Language::Cuda,
-                      .name = "self_test",
-                      .source = fmt::format("#define SHARED_WORDS {}\n{}", kSharedWords, embedded::self_test_cu)};
-  const std::string entry = digest({device.physical().identity(), kernel.source}) + ".probe";
-  std::array<int32_t, 2> facts{};  // the compute capability and the multiprocessors
-  if (const auto cached = platform.cache().load(entry); cached && cached->size() == sizeof facts) {
+  if (const auto cached = platform.cache().load(cache_entry(device)); cached && cached->size() == sizeof(Facts)) {
+    Facts facts{};
     std::memcpy(facts.data(), cached->data(), sizeof facts);
-    return cuda_target(device, facts[0], facts[1]);
+    return {cuda_target(device, facts[0], facts[1])};
   }
+  const CudaDevice& cuda = platform.cuda_device();
+  const Target target = cuda_target(device, cuda.compute_capability, cuda.multiprocessors);
+  std::optional<Program> packaged;
+  if (package != nullptr) packaged = program_from_package(platform, *package, target, [](const Target&) { return self_test_program(); });
+  return {target, platform.compile(packaged.value_or(self_test_program()).kernels, target).front()};
+}
 
-  facts = {platform.cuda_device().compute_capability, platform.cuda_device().multiprocessors};
-  Target target = cuda_target(device, facts[0], facts[1]);
-  const std::string cubin = platform.compile({&kernel, 1}, target).front();
+Target run_self_test(const Platform& platform, const SelfTest& test) {
+  if (test.cubin.empty()) return test.target;
   try {
-    with_private_device(device, std::array{Capability::Shaders, Capability::BinaryImport},
-                        [&](const VulkanDevice& spare) { run_self_test(spare, cubin); });
+    with_private_device(platform.device(), std::array{Capability::Shaders, Capability::BinaryImport},
+                        [&](const VulkanDevice& spare) { launch_and_check(spare, test.cubin); });
   } catch (const Error& error) {
     if (error.code() == ErrorCode::OutOfMemory) throw;
     fail(ErrorCode::Unavailable, "VK_NVX_binary_import failed its self-test: {}", error.what());
   }
-  platform.cache().store(entry, {reinterpret_cast<const char*>(facts.data()), sizeof facts});
-  return target;
+  const Facts facts{test.target.compute_capability, test.target.multiprocessors};
+  platform.cache().store(cache_entry(platform.device()), {reinterpret_cast<const char*>(facts.data()), sizeof facts});
+  return test.target;
 }
 
 }  // namespace tensorpass

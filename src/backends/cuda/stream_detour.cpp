@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "backends/cuda/stream.h"
+#include "backends/onnxruntime/tensorrt.h"
 
 namespace tensorpass {
 namespace {
@@ -78,7 +79,11 @@ class StreamDetour final : public Detour {
     std::optional<CudaOwned<CUgraphExec>> executable;
   };
 
-  StreamFunction function_for(const op::Call& call) const { return context_.options.callbacks.at(call.routine->name); }
+  StreamFunction function_for(const op::Call& call) const {
+    if (call.routine->kind == RoutineKind::Callback) return context_.options.callbacks.at(call.routine->name);
+    return make_tensorrt_function(context_.platform, *call.routine, context_.options.external_fp32, stream_->handle(),
+                                  shape_range(call, context_.loaded.requirements(), context_.largest));
+  }
 
   Dispatch dispatch_of(const Node& node, const Run& run) const {
     return prepare_dispatch(*node.launch,

@@ -1,7 +1,6 @@
 // Copies a call's tensors between the arena and mapped memory.
 #include "backends/onnxruntime/cpu_detour.h"
 
-#include "backends/onnxruntime/port_data.h"
 #include "base/stopwatch.h"
 #include "model/interpreter.h"
 
@@ -40,15 +39,10 @@ class CpuDetour final : public Detour {
   void launch(const Run& run, uint64_t value) override {
     context_.timelines.wait_until_ready(value);
     const Stopwatch stopwatch;
-    std::vector<Tensor> inputs;
-    for (const RoutineTensor& declared : call_.routine->inputs) {
-      inputs.push_back(read_dense(type_of(declared.element), evaluate(call_.shapes[inputs.size()], run.symbols),
-                                  copies_[inputs.size()].mapped.mapped()));
-    }
-    size_t index = input_count();
-    for (const Tensor& output : run_routine(call_, inputs, run.symbols)) {
-      write_dense(output, copies_[index++].mapped.mapped());
-    }
+    std::vector<DenseTensor> tensors;
+    for (const Copy& copy : copies_)
+      tensors.push_back({copy.mapped.mapped(), evaluate(call_.shapes[tensors.size()], run.symbols)});
+    call_.routine->run_in_place(std::span(tensors).first(input_count()), std::span(tensors).subspan(input_count()));
     milliseconds_ = context_.options.time_launches ? stopwatch.milliseconds() : 0;
     context_.timelines.signal_done(value);
   }

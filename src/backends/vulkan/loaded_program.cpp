@@ -52,6 +52,7 @@ LoadedProgram::LoadedProgram(const Platform& platform, const Graph& graph, Progr
     : device_(platform.device()),
       route_(route),
       program_(std::move(program)),
+      requirements_(graph.requirements),
       input_count_(graph.inputs.size()),
       output_count_(graph.outputs.size()),
       image_slots_(image_slots_of(graph)) {

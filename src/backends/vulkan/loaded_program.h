@@ -28,6 +28,7 @@ class LoadedProgram {
   // These two are for CudaRoute::Stream.
   CUfunction stream_function(size_t kernel) const { return kernels_->function(kernel); }
   CUdeviceptr stream_constants_address() const { return stream_constants_->get(); }
+  const std::vector<Requirement>& requirements() const { return requirements_; }  // the graph's
   size_t input_count() const { return input_count_; }
   size_t output_count() const { return output_count_; }
   // One for each image port; an output's binding number is its index plus input_count().
@@ -41,6 +42,7 @@ class LoadedProgram {
   const VulkanDevice& device_;
   CudaRoute route_;
   Program program_;
+  std::vector<Requirement> requirements_;
   size_t input_count_, output_count_;
   std::vector<VkDescriptorSetLayoutBinding> image_slots_;
   std::vector<std::string> labels_;  // of the launches

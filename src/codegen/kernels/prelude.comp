@@ -126,3 +126,7 @@ vec4 encode(vec4 color, int srgb) {
   const vec3 curve = 1.055 * pow(linear, vec3(1.0 / 2.4)) - 0.055;
   return vec4(mix(curve, 12.92 * linear, lessThanEqual(linear, vec3(0.0031308))), color.a);
 }
+
+// For integer targets. The bounds are the nearest floats within each type.
+uvec4 to_unsigned(vec4 values) { return uvec4(clamp(roundEven(values), 0.0, 4294967040.0)); }
+ivec4 to_signed(vec4 values) { return ivec4(clamp(roundEven(values), -2147483648.0, 2147483520.0)); }

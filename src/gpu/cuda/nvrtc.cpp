@@ -15,7 +15,8 @@
 // clang-format off
 #define TP_NVRTC_FUNCTIONS(X) \
   X(nvrtcCompileProgram) X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcGetCUBIN) X(nvrtcGetCUBINSize) \
-  X(nvrtcGetErrorString) X(nvrtcGetProgramLog) X(nvrtcGetProgramLogSize) X(nvrtcVersion)
+  X(nvrtcGetErrorString) X(nvrtcGetProgramLog) X(nvrtcGetProgramLogSize) X(nvrtcVersion) X(nvrtcGetPTX) \
+  X(nvrtcGetPTXSize)
 // clang-format on
 
 namespace tensorpass {
@@ -135,11 +136,12 @@ std::string Nvrtc::compile(const std::string& source, const std::string& name, c
   if (result != NVRTC_SUCCESS) {
     fail(ErrorCode::Internal, "kernel {} does not compile for {}:\n{}", name, architecture, api_->log_of(program));
   }
+  const bool ptx = architecture.starts_with("compute_");
   size_t size = 0;
-  api_->check(api_->nvrtcGetCUBINSize(program, &size));
-  std::string cubin(size, '\0');
-  api_->check(api_->nvrtcGetCUBIN(program, cubin.data()));
-  return cubin;
+  api_->check((ptx ? api_->nvrtcGetPTXSize : api_->nvrtcGetCUBINSize)(program, &size));
+  std::string binary(size, '\0');
+  api_->check((ptx ? api_->nvrtcGetPTX : api_->nvrtcGetCUBIN)(program, binary.data()));
+  return binary;
 }
 
 }  // namespace tensorpass

@@ -20,7 +20,8 @@ class Nvrtc {
   // Names the version and the settings, for cache keys.
   std::string identity() const;
 
-  // Gives a cubin for an `architecture` such as "sm_90a". Fails with Internal, quoting the compiler.
+  // Gives a cubin for an `architecture` such as "sm_90a", or PTX for one such as "compute_90". Fails with Internal,
+  // quoting the compiler.
   std::string compile(const std::string& source, const std::string& name, const std::string& architecture) const;
 
  private:

@@ -7,15 +7,6 @@
 namespace tensorpass::onnx {
 namespace {
 
-// Replaces each field with what `replace` gives for it.
-template <typename Replace>
-std::string map_fields(std::string_view message, const Replace& replace) {
-  std::string result;
-  WireReader reader(message);
-  for (Field field; reader.next(field);) result += replace(field);
-  return result;
-}
-
 std::string without_shape(const Field& value) {
   const auto in_tensor_type = [](const Field& field) {
     return field.number == kTensorTypeElement ? field.encoded : "";

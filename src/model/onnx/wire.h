@@ -40,4 +40,13 @@ uint64_t read_little_endian(std::string_view bytes);
 std::string encode_integer(uint64_t number, int64_t value);
 std::string encode_bytes(uint64_t number, std::string_view payload);
 
+// Replaces each field with what `replace` gives for it.
+template <typename Replace>
+std::string map_fields(std::string_view message, const Replace& replace) {
+  std::string result;
+  WireReader reader(message);
+  for (Field field; reader.next(field);) result += replace(field);
+  return result;
+}
+
 }  // namespace tensorpass::onnx
