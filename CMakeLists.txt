@@ -32,6 +32,7 @@ add_subdirectory(kit/files)
 add_subdirectory(kit/metrics)
 add_subdirectory(render)
 add_subdirectory(apps)
+add_subdirectory(examples/chain)
 add_subdirectory(examples/host)
 tp_warnings(host)
 

@@ -26,7 +26,7 @@ std::optional<int> frame_offset(std::string_view port_name) {
   int offset = 0;
   const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), offset);
   const bool is_whole = error == std::errc() && end == number.data() + number.size();
-  return is_whole && offset >= -kFarthestOffset && offset <= kFarthestOffset ? std::optional(offset) : std::nullopt;
+  return is_whole && offset >= 0 && offset <= kFarthestOffset ? std::optional(offset) : std::nullopt;
 }
 
 bool is_folder(const std::string& path) {
@@ -160,7 +160,7 @@ class Inputs::Source {
   // Before the first frame comes the first, and after the last the last.
   const Item& at(int64_t frame) {
     if (!is_sequence()) return window_.front();
-    const int64_t index = has(frame) ? std::max<int64_t>(frame - first_, 0) : std::ssize(window_) - 1;
+    const int64_t index = has(frame) ? frame - first_ : std::ssize(window_) - 1;
     return window_[static_cast<size_t>(index)];
   }
 
@@ -261,12 +261,9 @@ std::optional<InputFrame> Inputs::read() {
   InputFrame result;
   bool is_named = false;
   for (const auto& source : sources_) {
-    int earliest = 0;
     for (const tp::Port& port : ports_) {
       if (!source->feeds(port)) continue;
-      const int offset = frame_offset(port.name).value_or(0);
-      earliest = std::min(earliest, offset);
-      result.values.emplace_back(source->at(frame + offset).value).name = port.name;
+      result.values.emplace_back(source->at(frame + frame_offset(port.name).value_or(0)).value).name = port.name;
     }
     const FileTraits& traits = source->at(frame).traits;
     if (!is_named && source->is_sequence() == (going != nullptr)) {
@@ -276,7 +273,7 @@ std::optional<InputFrame> Inputs::read() {
     result.traits.has_alpha |= traits.has_alpha;
     result.traits.has_color |= traits.has_color;
     result.traits.has_16_bits |= traits.has_16_bits;
-    source->forget_before(frame + 1 + earliest);
+    source->forget_before(frame + 1);
   }
   return result;
 }

@@ -22,7 +22,7 @@ struct InputFrame {
   FileTraits traits;
 };
 
-// An image called "color@-1" is the frame before in the sequence given as "color". This gives "color".
+// An image called "color@+1" is the next frame of the sequence given as "color". This gives "color".
 std::string sequence_name(std::string_view port_name);
 
 // The shape of a .npy file, or of the first in a folder of them; nothing for any other path.

@@ -6,7 +6,9 @@
 #include "backends/platform.h"
 #include "backends/targets.h"
 #include "base/environment.h"
-#include "contract/support/networks.h"
+#include "contract/support/fixture.h"
+#include "files/scratch.h"
+#include "gpu/cuda/cubin.h"
 #include "gpu/vulkan/imported_kernel.h"
 #include "pass/pass_model.h"
 
@@ -43,6 +45,41 @@ TEST_P(CudaSources, OfAssortedNetworksCompile) {
   }
   const std::string onnx = networks::upscaler();
   expect_to_compile(read_pass("test.onnx", {.contents = onnx}), true);
+}
+
+TEST_P(CudaSources, OfUsersCompile) {
+  const Scratch folder;
+  save(folder / "m.onnx", networks::box());
+  save(folder / "f.inc", "float apply(float x) { return smoothstep(0.0f, 1.0f, clamp(x, 0.0f, 0.5f)); }");
+  save(folder / "k.cu", R"(#include <cuda_fp16.h>
+      __device__ float4 operator*(float4 a, float b) { return {a.x * b, a.y * b, a.z * b, a.w}; }
+      __device__ void pixel(const Pass& pass, int x, int y) {
+        float4 sum = sample(pass.a, x, y) * 2 + 1;
+        sum /= 2;
+        store(pass.b, x, y, sum);
+        pass.b.data[0] = __float2half(pass.a.data[0] * pass.gain.y) + half(1);
+      })");
+  save(folder / "p.toml", R"([[stages]]
+      model = "m.onnx"
+      [[stages]]
+      function = "f.inc"
+      inputs = ["out"]
+      outputs = ["a"]
+      [[stages]]
+      kernel = "k.cu"
+      inputs.a.type = "float16"
+      outputs.b.type = "float16"
+      parameters.gain = [1, 2])");
+  expect_to_compile(read_pass(folder / "p.toml"));
+}
+
+TEST(Cubin, GivesAKernelsSharedMemory) {
+  const auto bytes_of = [](const std::string& body) {
+    const std::string source = R"(extern "C" __global__ void k(int* out) {)" + body + "}";
+    return static_shared_bytes(Nvrtc().compile(source, "k", "sm_86"), "k");
+  };
+  EXPECT_EQ(bytes_of("*out = 1;"), 0U);
+  EXPECT_EQ(bytes_of("__shared__ int all[12200]; all[threadIdx.x] = 1; __syncthreads(); *out = all[*out];"), 48800U);
 }
 
 TEST_P(CudaSources, OfPublishedModelsCompile) {

@@ -44,7 +44,8 @@ def test_features_of_many_channels_are_cropped_and_padded_between_networks(run):
     model("(float[1,3,h,w] x) => (float[1,6,h,w] y)", "n = Neg(x) y = Concat<axis=1>(x, n)", path="a.onnx")
     model(
         "(float[1,9,h,w] x) => (float[1,3,h,w] y) <float[4] s = {1,1,2,2}, int64[3] parts = {3,3,3}>",
-        f"p = {POOL}(x) u = {NEAREST}(p, , s) z = Add(u, x) a, b, c = Split<axis=1>(z, parts) d = Mul(a, b) y = Add(d, c)",
+        f"p = {POOL}(x) u = {NEAREST}(p, , s) z = Add(u, x) "
+        "a, b, c = Split<axis=1>(z, parts) d = Mul(a, b) y = Add(d, c)",
         path="b.onnx",
     )
     picture = noise(5, 7, 3)
@@ -164,7 +165,7 @@ def test_history_at_twice_the_size_moves_twice_as_many_pixels(run):
 def test_a_window_of_past_frames_starts_as_the_first_and_is_warped_once_a_frame(run):
     identity(9)
     frames = [noise(3, 8, 3, seed=seed) for seed in range(4)]
-    vectors = np.zeros((3, 8, 3)) + (1, 0, 0)
+    vectors = np.full((3, 8, 3), (1, 0, 0))
     run(
         f'{RAW}inputs.x = {{ image = ["v@-2", "v@-1", "v"], {DATA}, warp = "motion" }}',
         *("-i", sequence("v", frames), "-i", sequence("motion", [vectors] * 4), "-o", "y=out"),
