@@ -162,14 +162,18 @@ class SoakHost {
   Usage settle() {
     reload(0);
     reserve(kRoom);
-    for (int frame_number = 0; frame_number < 8; ++frame_number) frame(0.5F, false);
-    for (Slot& slot : slots_) check(slot);
-    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    // The library frees on a thread of its own, and a driver may then wait for another submission.
+    for (int round = 0; round < 3; ++round) {
+      for (int repeat = 0; repeat < 4; ++repeat) frame(0.5F, false);
+      for (Slot& slot : slots_) check(slot);
+      std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    }
+    const double card = card_megabytes(device_);  // first, since it may start CUDA
     const auto descriptors = std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
     using namespace census;
     return {fmt::format("{} allocations, {} descriptor pools, {} pipelines, {} semaphores, {} open files",
                         +live[kMemory], +live[kDescriptorPool], +live[kPipeline], +live[kSemaphore], descriptors),
-            heap_megabytes(), card_megabytes(device_)};
+            heap_megabytes(), card};
   }
 
  private:

@@ -39,7 +39,7 @@ def reference(color, albedo, normal, motion, last):
 
 def test_its_ports_are_a_g_buffer(tensorpass):
     report = tensorpass.json("inspect", "chain.toml")
-    assert [port["name"] for port in report["inputs"]] == ["albedo", "normal", "color", "motion"]
+    assert [port["name"] for port in report["inputs"]] == ["albedo", "normal", "color", "ridge", "motion"]
     assert [port["name"] for port in report["outputs"]] == ["color"]
     assert [stage["kind"] for stage in report["stages"]] == ["network", "CUDA kernel", "callback", "network"]
 
