@@ -72,6 +72,7 @@ class Renderer {
   Renderer(std::shared_ptr<const GpuScene> scene, RendererDesc desc);
   Renderer(const Renderer&) = delete;
   Renderer& operator=(const Renderer&) = delete;
+  // Only once its frames have finished.
   ~Renderer();
 
   // Cheap unless an effect is switched.

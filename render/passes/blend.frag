@@ -1,15 +1,16 @@
 #version 460
 // Lights a blended surface, and gives its colour premultiplied.
 #extension GL_GOOGLE_include_directive : require
+#include "render/passes/cutout.glsl"
 #include "render/passes/lighting.glsl"
 #include "render/passes/surface.glsl"
 
 layout(early_fragment_tests) in;
 
-layout(location = 0) flat in uint instance;
 layout(location = 0) out vec4 color;
 
 void main() {
+  if (!is_hole(kSolidAlpha)) discard;
   const ivec2 pixel = ivec2(gl_FragCoord.xy);
   const Triangle triangle = load_triangle(instance, gl_PrimitiveID);
   Surface surface = surface_at(triangle, place_in_pixel(triangle, pixel), -normalize(pixel_ray(pixel).direction));

@@ -144,7 +144,7 @@ const Material& DrawList::material(uint32_t instance) const {
 }
 
 bool DrawList::is_cutout(uint32_t instance) const {
-  return kind_ != DrawKind::Blend && (material(instance).alpha_cutoff > 0 || material(instance).blend);
+  return material(instance).alpha_cutoff > 0 || material(instance).blend;
 }
 
 std::tuple<bool, uint32_t, bool> DrawList::batch_of(uint32_t instance) const {
@@ -157,7 +157,7 @@ void DrawList::update(kit::Recorder& recorder, const glm::mat4& clip_from_relati
   clip_from_relative_ = clip_from_relative;
   drawn_.clear();
   for (uint32_t instance = 0; instance < placements.size(); ++instance) {
-    if (kind_ != DrawKind::Shadow && material(instance).blend != (kind_ == DrawKind::Blend)) continue;
+    if (kind_ == DrawKind::Blend && !material(instance).blend) continue;
     if (!frame_.state.settings.culling ||
         in_frustum(placements[instance].bounds, clip_from_relative, position(camera))) {
       drawn_.push_back(instance);

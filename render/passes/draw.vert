@@ -1,5 +1,5 @@
 #version 460
-// Places a vertex. Only a material with holes needs more of it than its position.
+// Places a vertex. Only a masked or blended material needs more of it than its position.
 #extension GL_GOOGLE_include_directive : require
 #include "render/passes/scene.glsl"
 

@@ -15,7 +15,7 @@ class Raster {
 
   // Draws over "color".
   void add_blended();
-  uint32_t drawn_instances() const { return solid_.size() + blended_.size(); }
+  uint32_t drawn_instances() const { return solid_.size(); }
 
  private:
   // A shadow map is drawn again only when its camera or the scene has moved.

@@ -145,11 +145,14 @@ TEST_F(Board, BlendedSurfacesAreLitAndLaidOverFromBackToFront) {
   add_square(veil({1, 0, 0}), moved({0, 0, 2}));
   add_square(veil({0, 1, 0}), moved({0, 0, 1}) * kMirror);
   add_square(veil({1, 1, 1}), moved({0, 0, -1}));  // hidden
+  add({.base_color = {1, 0, 1, 1}, .metallic = 0, .specular = 0, .blend = true});
   add(veil({1, 1, 0}));
   draw_board();
   EXPECT_TRUE(near(at("radiance", 0), {0.5F, 0.25F, 0.25F}));
   EXPECT_NEAR(at("depth", 0).x, 5, 1e-4);
-  EXPECT_TRUE(near(at("radiance", 1), {0.5F, 0.5F, 0}));
+  EXPECT_TRUE(near(at("radiance", 1), {1, 0, 1}));
+  EXPECT_NEAR(at("depth", 1).x, 5, 1e-4) << "where it is opaque, it is solid";
+  EXPECT_TRUE(near(at("radiance", 2), {0.5F, 0.5F, 0}));
   EXPECT_EQ(read("radiance").rgba.back(), 0.5F) << "with no background, alpha is coverage";
 }
 
