@@ -83,7 +83,11 @@ Option Command::parsed_option(const char* names, const std::function<void(const 
   return with_defaults(parser_->add_option_function<std::string>(names, parse, help)->trigger_on_parse());
 }
 
-void Command::flag(const char* names, bool& value, const std::string& help) { parser_->add_flag(names, value, help); }
+void Command::flag(const char* names, bool& value, const std::string& help) {
+  // A name after '!' clears the value. The parser's own form of that would show in the help as --name{false}.
+  const bool clears = names[0] == '!';
+  parser_->add_flag_callback(clears ? names + 1 : names, [&value, clears] { value = !clears; }, help);
+}
 
 CommandLine::CommandLine(const char* name, const char* purpose, const std::string& version)
     : parser_(std::make_unique<CLI::App>(purpose, name)) {

@@ -165,9 +165,6 @@ void describe_passes(const render::Renderer& renderer, const TimeLog& log, Rende
 }
 
 void render_command(const RenderOptions& options) {
-  if (!std::isfinite(options.orbit_degrees)) kit::refuse("--orbit is not a number of degrees");
-  if (!std::isfinite(options.start_seconds + options.frames_per_second))
-    kit::refuse("--time and --fps must be numbers");
   if (!options.camera.empty() && !options.camera_path.empty()) kit::refuse("give --camera or --camera-path, not both");
   render::Scene loaded = load_scene_and_warn(options.path);
   const kit::Host host(device_options(options.pass));
@@ -226,12 +223,15 @@ void add_render_command(CommandLine& program) {
   command.option("--frames", options.frames, "How many to render (default: 1, or the whole camera path)")
       .range(1, kMostFrames);
   command.option("--fps", options.frames_per_second, "Frames a second (default: 30)").range(0.001, 1000);
-  command.option("--time", options.start_seconds, "Of the first frame (default: 0)").value_name("SECONDS");
+  command.option("--time", options.start_seconds, "Of the first frame (default: 0)")
+      .range(-1e9, 1e9)
+      .value_name("SECONDS");
   command.option("--camera", options.camera, "One of the scene's, by name or index").value_name("NAME");
   command.option("--camera-path", options.camera_path, "A JSON file of the camera's places").value_name("FILE");
   command
       .option("--orbit", options.orbit_degrees,
               "The camera's move round the scene in each frame (default: 1 if nothing else moves)")
+      .range(-360, 360)
       .value_name("DEGREES");
   add_scene_options(command, options.scene);
   add_backends(command, options.pass);

@@ -39,15 +39,6 @@ float parse_float(std::string_view text, std::string_view option) {
   return value;
 }
 
-// Unlike Option::range, this refuses NaN.
-Option add_number(Command& command, const char* name, float& value, float least, float most, const char* help) {
-  const auto parse = [=, &value](const std::string& text) {
-    value = parse_float(text, name);
-    if (value < least || value > most) kit::refuse("{} must be from {} to {}", name, least, most);
-  };
-  return command.parsed_option(name, parse, help);
-}
-
 void add_effect_options(Command& command, render::Settings& settings) {
   for (const render::Switch& effect : render::kSwitches) {
     const bool is_on = settings.*effect.value;
@@ -55,12 +46,13 @@ void add_effect_options(Command& command, render::Settings& settings) {
                  settings.*effect.value, fmt::format("{} {}", is_on ? "Turn off" : "Turn on", effect.purpose));
   }
   add_choice(command, "--ao", settings.ao, render::kAoNames, "Ambient occlusion");
-  add_number(command, "--ao-radius", settings.ao_radius, 0, 1e15F, "Its reach (default: a tenth of the scene's radius)")
+  command.option("--ao-radius", settings.ao_radius, "Its reach (default: a tenth of the scene's radius)")
+      .range(0, 1e15)
       .value_name("DISTANCE");
   command.option("--ao-rays", settings.ao_rays, "For each pixel and sample, if it is traced (default: 1)")
       .range(1, 256);
   add_choice(command, "--tone-map", settings.tone_mapper, render::kToneMapperNames, "The tone mapper");
-  add_number(command, "--exposure", settings.exposure, -60, 60, "Brightens the picture").value_name("STOPS");
+  command.option("--exposure", settings.exposure, "Brightens the picture").range(-60, 60).value_name("STOPS");
 }
 
 }  // namespace
@@ -80,7 +72,8 @@ void add_scene_options(Command& command, SceneOptions& options) {
   add_user_pass_options(command, options);
   command.option("--env", options.environment, "An equirectangular .hdr or .exr file that lights the scene")
       .value_name("FILE");
-  add_number(command, "--env-intensity", settings.environment_intensity, 0, 1e9F, "Scales its light")
+  command.option("--env-intensity", settings.environment_intensity, "Scales its light")
+      .range(0, 1e9)
       .value_name("FACTOR");
   command
       .parsed_option(
@@ -150,7 +143,8 @@ uint32_t find_by_name_or_index(const std::string& given, std::span<const std::st
   for (uint32_t index = 0; index < names.size(); ++index) {
     if (given == std::to_string(index)) return index;
   }
-  kit::refuse("the scene has no {} '{}'; it has {}, which count from 0{}", kind, given, names.size(),
+  if (names.empty()) kit::refuse("the scene has no {}s", kind);
+  kit::refuse("the scene has no {} '{}'; their indices are 0 to {}{}", kind, given, names.size() - 1,
               tensorpass::suggest(given, names));
 }
 

@@ -35,8 +35,14 @@ bool has_port(const std::vector<tp::Port>& ports, std::string_view name) {
   return std::ranges::any_of(ports, [&](const tp::Port& port) { return port.name == name; });
 }
 
+// After AO, a pass that knows only of colour works on `ao`.
+bool names_main(std::string_view name, const std::vector<tp::Port>& ports, Point point) {
+  if (point == Point::AfterAo) return name == (has_port(ports, "ao") ? "ao" : "color");
+  return name == "color" || (point == Point::BeforeToneMap && name == "radiance");
+}
+
 bool has_main_port(const std::vector<tp::Port>& ports, Point point) {
-  return has_port(ports, main_image(point)) || (point == Point::BeforeToneMap && has_port(ports, "radiance"));
+  return std::ranges::any_of(ports, [&](const tp::Port& port) { return names_main(port.name, ports, point); });
 }
 
 }  // namespace
@@ -98,13 +104,13 @@ Point UserPass::point() const {
 bool UserPass::wants_jitter() const { return model_.info().uses_jitter == VK_TRUE; }
 
 std::string UserPass::source_of(const tp::Port& port, const Frame& frame, bool& main_is_taken) const {
+  if (names_main(port.name, inputs_, point())) return main_image(point());
   if (frame.images.contains(port.name)) return port.name;
   if (port.content == TP_CONTENT_NORMAL) return "normal";
   for (const char* name : {"albedo", "depth", "motion"}) {
     if (tensorpass::ascii_lowercase(port.name).find(name) != std::string::npos) return name;
   }
-  const bool is_picture = port.name == std::string_view("color") || port.name == std::string_view("radiance");
-  if (!is_picture && could_be_main(port, point()) && !std::exchange(main_is_taken, true)) return main_image(point());
+  if (could_be_main(port, point()) && !std::exchange(main_is_taken, true)) return main_image(point());
   std::string names;
   for (const auto& entry : frame.images) names += (names.empty() ? "" : ", ") + entry.first;
   kit::refuse("{}: the frame has no image for the input '{}' at {}\n  in a pass file, set its 'image' to one of: {}",
@@ -164,11 +170,11 @@ void UserPass::name_outputs(Frame& frame, Resource stops, const Wiring& wiring) 
   for (const auto& [port, resource] : wiring.outputs) {
     const std::string name = port->name;
     const bool is_main =
-        name == main_image(at) || (at == Point::BeforeToneMap && name == "radiance") ||
+        names_main(name, outputs_, at) ||
         (could_be_main(*port, at) && std::ranges::count(kImageNames, name) == 0 && !std::exchange(main_is_taken, true));
     NamedImage image{resource, port->content, port->channel_count};
     if (is_main && wiring.compressed) image.resource = add_adapter(frame, kExpand, resource, stops, *wiring.compressed);
-    frame.images[name] = image;
+    if (!names_main(name, outputs_, at)) frame.images[name] = image;
     if (is_main) frame.images[main_image(at)] = at == Point::AfterAo ? NamedImage{resource, TP_CONTENT_DATA, 1} : image;
   }
 }

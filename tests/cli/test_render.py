@@ -123,6 +123,8 @@ def test_a_pass_after_ao_changes_the_light_and_takes_parameters(on_vulkan):
     assert on_vulkan.json(*render, "--pass", darken, "--set", "amount=0.25")["passes"][0]["point"] == "after-ao"
     assert_allclose(np.load("ao.npy"), np.full((16, 24, 1), 0.25))
     assert_allclose(np.load("r.npy")[9, 12], plain[9, 12] / 4, rtol=0.01)
+    on_vulkan(*render, "--pass", f"after-ao={UPSCALER}")
+    assert_allclose(np.load("ao.npy"), np.ones((32, 48, 1)), atol=0.1)
     assert "--set amount=" in on_vulkan.refusal(*render, "--pass", darken)
     assert "'1x' is not a number" in on_vulkan.refusal(*render, "--pass", darken, "--set", "amount=1x")
 
