@@ -103,6 +103,7 @@ std::shared_ptr<const PassModel> Preparer::reload() {
   } else {
     publish({build});
   }
+  watched_ = model->description().files;
   return model;
 }
 
