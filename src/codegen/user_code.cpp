@@ -125,6 +125,14 @@ void use_colons(std::string& message, const std::string& mark) {
   }
 }
 
+// Replaces "mark:12", whose line is not one of the user's.
+void replace_place(std::string& message, const std::string& mark, const std::string& place) {
+  for (size_t at = message.find(mark); at != std::string::npos; at = message.find(mark, at + place.size())) {
+    const size_t end = message.find_first_not_of("0123456789", at + mark.size() + 1);
+    message.replace(at, end - at, place);
+  }
+}
+
 void name_files(const Routine& routine, std::string& message) {
   for (const SourceFile& file : routine.files) {
     for (const std::string_view part : {kNamesMark, kEntryMark, std::string_view()}) {
@@ -133,10 +141,10 @@ void name_files(const Routine& routine, std::string& message) {
     const char* entry = routine.kind == RoutineKind::Function ? "float apply(float, ...)"
                         : routine.grid                        ? "void run(Pass pass)"
                                                               : "void pixel(Pass pass, int x, int y)";
-    replace_all(message, fmt::format("{}{}:1", file.mark, kNamesMark),
-                file.path + ": in the names that the pass file gives it");
-    replace_all(message, fmt::format("{}{}:1", file.mark, kEntryMark),
-                fmt::format("{}: in the call to its `{}`", file.path, entry));
+    replace_place(message, file.mark + std::string(kNamesMark),
+                  file.path + ": in the names that the pass file gives it");
+    replace_place(message, file.mark + std::string(kEntryMark),
+                  fmt::format("{}: in the call to its `{}`, after its last line", file.path, entry));
     replace_all(message, file.mark, file.path);
   }
 }
