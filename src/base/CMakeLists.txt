@@ -1,3 +1,4 @@
+set(THREADS_PREFER_PTHREAD_FLAG ON)  # as other packages do later, or a second configure would change every command
 find_package(Threads REQUIRED)
 find_path(TENSORPASS_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include REQUIRED)
 find_path(TENSORPASS_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)

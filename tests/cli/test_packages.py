@@ -82,7 +82,13 @@ def test_it_holds_the_files_and_each_kind_of_kernel(package):
     }
     onnx.checker.check_model(onnx.load_from_string(found["files/../models/swap.onnx"]))
     assert found["architectures"] == b"sm_75,sm_90"
-    marks = {"spirv": SPIRV, "sm_75": ELF, "sm_90a": ELF, "compute_75": b".target sm_75\n", "compute_90": b".target sm_90\n"}
+    marks = {
+        "spirv": SPIRV,
+        "sm_75": ELF,
+        "sm_90a": ELF,
+        "compute_75": b".target sm_75\n",
+        "compute_90": b".target sm_90\n",
+    }
     for kind, mark in marks.items():
         kernels = [contents for name, contents in found.items() if name.startswith(kind + "/")]
         assert kernels and all(mark in kernel for kernel in kernels), kind
@@ -105,7 +111,9 @@ def test_other_commands_take_it(on_vulkan, package):
 
 def test_the_same_pass_gives_the_same_bytes(tensorpass, tmp_path):
     for name in "ab":
-        report = tensorpass.using(**NO_NVRTC).json("compile", write_pass(tmp_path / name), "--arch", "vulkan", "-o", name + ".tpk")
+        report = tensorpass.using(**NO_NVRTC).json(
+            "compile", write_pass(tmp_path / name), "--arch", "vulkan", "-o", name + ".tpk"
+        )
         assert report["bytes"] == Path(name + ".tpk").stat().st_size
     tensorpass("compile", "a.tpk", "--arch", "vulkan", "-o", "again.tpk")
     assert Path("a.tpk").read_bytes() == Path("b.tpk").read_bytes() == Path("again.tpk").read_bytes()
@@ -133,7 +141,9 @@ def test_the_first_releases_package_still_runs(on_vulkan):
 
 def test_damage_is_refused(tensorpass):
     whole = STORED.read_bytes()
-    flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in (0, 9, 17, len(whole) // 2, len(whole) - 1)]
+    flipped = [
+        whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in (0, 9, 17, len(whole) // 2, len(whole) - 1)
+    ]
     for broken in (*flipped, whole[:-1], whole[:20], b"", whole + b"\0", whole.replace(b"\r\n", b"\n")):
         Path("p.tpk").write_bytes(broken)
         assert "p.tpk: the package is damaged" in tensorpass.refusal("inspect", "p.tpk")

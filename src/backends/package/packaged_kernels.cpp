@@ -239,6 +239,7 @@ void add_kernels(PackageEntries& entries, const Platform& platform, std::span<co
     }
   }
   for (const int architecture : architectures) {
+    platform.log(LogLevel::Info, fmt::format("compiling for sm_{}", architecture));
     for (const Target& target : typical_cuda_targets(architecture)) add_cuda(entries, platform, target, generate);
   }
 }

@@ -62,15 +62,6 @@ float decode_real(ElementType type, uint64_t bits) {
   }
 }
 
-uint64_t encode_real(ElementType type, float value) {
-  switch (type) {
-    case ElementType::Float16: return to_half(value);
-    case ElementType::Bfloat16: return (uint64_t{std::bit_cast<uint32_t>(value)} + 0x8000U) >> 16;
-    case ElementType::Double: return std::bit_cast<uint64_t>(static_cast<double>(value));
-    default: return std::bit_cast<uint32_t>(value);
-  }
-}
-
 int64_t decode_integer(ElementType type, uint64_t bits) {
   if (type == ElementType::Bool) return static_cast<int64_t>(bits != 0);
   const int unused = 64 - bit_width(type);
@@ -109,21 +100,6 @@ Tensor decode_tensor(ElementType type, std::vector<int64_t> shape, std::string_v
     for (size_t i = 0; i < count; ++i) tensor.ints[i] = decode_integer(type, element(i));
   }
   return tensor;
-}
-
-std::string encode_tensor(ElementType type, const Tensor& tensor) {
-  const int bits = bit_width(type);
-  if (ir_type(type) != tensor.type || bits < 8) {
-    fail(ErrorCode::InvalidInput, "the values given cannot be a {} tensor", to_string(type));
-  }
-  std::string raw((tensor.floats.size() + tensor.ints.size()) * static_cast<size_t>(bits / 8), '\0');
-  char* next = raw.data();
-  const auto append = [&](uint64_t element) {
-    for (int shift = 0; shift < bits; shift += 8) *next++ = static_cast<char>(element >> shift);
-  };
-  for (const float value : tensor.floats) append(encode_real(type, value));
-  for (const int64_t value : tensor.ints) append(static_cast<uint64_t>(value));
-  return raw;
 }
 
 }  // namespace tensorpass::onnx

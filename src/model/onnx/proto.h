@@ -71,7 +71,5 @@ int bit_width(ElementType type);
 bool is_signed(ElementType type);
 // Raw data as ONNX packs it, for the types that ir_type knows. Fails unless it fills the shape exactly.
 Tensor decode_tensor(ElementType type, std::vector<int64_t> shape, std::string_view raw);
-// The reverse, for types of whole bytes.
-std::string encode_tensor(ElementType type, const Tensor& tensor);
 
 }  // namespace tensorpass::onnx
