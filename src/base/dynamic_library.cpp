@@ -23,7 +23,7 @@ void* open_library(const std::string& path) {
   return LoadLibraryExW(file.c_str(), nullptr, file.is_absolute() ? LOAD_WITH_ALTERED_SEARCH_PATH : 0);
 }
 auto find_symbol(void* library, const char* name) { return GetProcAddress(static_cast<HMODULE>(library), name); }
-std::string last_error() { return std::system_category().message(static_cast<int>(GetLastError())); }
+std::string loader_error() { return std::system_category().message(static_cast<int>(GetLastError())); }
 
 std::filesystem::path path_of(HMODULE module) {
   std::wstring name(32768, L'\0');
@@ -42,7 +42,7 @@ std::filesystem::path module_path() {
 #else
 void* open_library(const std::string& path) { return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL); }
 void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
-std::string last_error() {
+std::string loader_error() {
   const char* message = dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread in every C library in use
   return message != nullptr ? message : "unknown error";
 }
@@ -68,7 +68,7 @@ DynamicLibrary::DynamicLibrary(std::string description, const char* variable, st
     path_ = *chosen;
     handle_ = open_library(path_);
     if (handle_ != nullptr) return;
-    fail(ErrorCode::Unavailable, "{} could not be loaded: {}\n  {} names that file", description_, last_error(),
+    fail(ErrorCode::Unavailable, "{} could not be loaded: {}\n  {} names that file", description_, loader_error(),
          variable);
   }
   std::string first_error;
@@ -78,7 +78,7 @@ DynamicLibrary::DynamicLibrary(std::string description, const char* variable, st
       path_ = candidate;
       return;
     }
-    if (first_error.empty()) first_error = last_error();
+    if (first_error.empty()) first_error = loader_error();
   }
   fail(ErrorCode::Unavailable, "{} could not be loaded: {}\n  install it, or set {} to its path", description_,
        first_error, variable);

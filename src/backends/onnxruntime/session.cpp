@@ -20,7 +20,7 @@ namespace {
 constexpr uint32_t kApiVersion = 16;
 
 template <typename T>
-using Owned = std::unique_ptr<T, void(ORT_API_CALL*)(T*)>;
+using OrtOwned = std::unique_ptr<T, void(ORT_API_CALL*)(T*)>;
 
 std::vector<std::string> library_candidates() {
 #if defined(_WIN32)
@@ -41,13 +41,13 @@ struct Checker {
 
   void operator()(OrtStatus* status) const {
     if (status == nullptr) return;
-    const Owned<OrtStatus> owned(status, api.ReleaseStatus);
+    const OrtOwned<OrtStatus> owned(status, api.ReleaseStatus);
     fail(code, "{}: ONNX Runtime says: {}", subject, api.GetErrorMessage(status));
   }
 
   // Calls a function whose last parameter receives an object.
   template <typename T, typename Create, typename... Arguments>
-  Owned<T> make(void(ORT_API_CALL* release)(T*), Create create, Arguments... arguments) const {
+  OrtOwned<T> make(void(ORT_API_CALL* release)(T*), Create create, Arguments... arguments) const {
     T* made = nullptr;
     (*this)(create(arguments..., &made));
     return {made, release};
@@ -109,20 +109,20 @@ class Binding {
   void run() const { check_(api_.RunWithBinding(session_, options_.get(), binding_.get())); }
 
   // In the order in which they were bound.
-  std::vector<Owned<OrtValue>> outputs() const {
+  std::vector<OrtOwned<OrtValue>> outputs() const {
     OrtAllocator* allocator = nullptr;
     check_(api_.GetAllocatorWithDefaultOptions(&allocator));
     OrtValue** values = nullptr;
     size_t count = 0;
     check_(api_.GetBoundOutputValues(binding_.get(), allocator, &values, &count));
-    std::vector<Owned<OrtValue>> owned;
+    std::vector<OrtOwned<OrtValue>> owned;
     for (OrtValue* value : std::span(values, count)) owned.emplace_back(value, api_.ReleaseValue);
     check_(api_.AllocatorFree(allocator, values));
     return owned;
   }
 
  private:
-  Owned<OrtValue> wrap(const TensorSignature& port, const DenseTensor& tensor) const {
+  OrtOwned<OrtValue> wrap(const TensorSignature& port, const DenseTensor& tensor) const {
     const onnx::ElementType type = onnx::dense_type(port.element_type);
     if (type == onnx::ElementType::Undefined) {
       fail(ErrorCode::Unsupported, "{}: '{}' holds {} elements", check_.subject, port.name,
@@ -137,9 +137,9 @@ class Binding {
   Checker check_;
   const OrtApi& api_;
   OrtSession* session_;
-  Owned<OrtMemoryInfo> memory_;
-  Owned<OrtRunOptions> options_;
-  Owned<OrtIoBinding> binding_;
+  OrtOwned<OrtMemoryInfo> memory_;
+  OrtOwned<OrtRunOptions> options_;
+  OrtOwned<OrtIoBinding> binding_;
 };
 
 Tensor read_value(const Checker& check, Type type, OrtValue* value) {
@@ -191,7 +191,7 @@ void check_reflections(const Model& model, const TensorShapes& shapes) {
 struct OnnxRuntime::State {
   const OrtApi* api = nullptr;
   std::string version;
-  Owned<OrtEnv> environment{nullptr, nullptr};
+  OrtOwned<OrtEnv> environment{nullptr, nullptr};
 };
 
 OnnxRuntime::OnnxRuntime() : state_(std::make_unique<State>()) {
@@ -354,7 +354,7 @@ std::vector<Tensor> OnnxSession::run(std::span<const Tensor> inputs) const {
     binding.run();
     const Checker check{state_->api(), ErrorCode::InvalidInput, model.name};
     auto index = held.begin();
-    for (const Owned<OrtValue>& value : binding.outputs()) {
+    for (const OrtOwned<OrtValue>& value : binding.outputs()) {
       outputs[*index] = read_value(check, *onnx::ir_type(model.outputs[*index].element_type), value.get());
       ++index;
     }

@@ -8,7 +8,7 @@ namespace {
 
 constexpr double kFarthestMove = 1e6;  // in pixels; keeps an index within an Int
 
-struct Tap {
+struct WarpTap {
   Value index, weight;
 };
 
@@ -20,11 +20,11 @@ std::vector<Value> filter_weights(Value t, bool cubic) {
           (t * 0.5 - 0.5) * square};
 }
 
-std::vector<Tap> taps_along(Value coordinate, Value move, const Dim& extent, const Warp& warp) {
+std::vector<WarpTap> taps_along(Value coordinate, Value move, const Dim& extent, const Warp& warp) {
   const Value bounded = select(less(unary(ScalarOp::Abs, move), kFarthestMove), move, 0.0);
   const Value whole = unary(ScalarOp::Floor, bounded);
   const Value first = coordinate + convert(whole, Type::Int);
-  std::vector<Tap> taps;
+  std::vector<WarpTap> taps;
   for (Value weight : filter_weights(bounded - whole, warp.cubic)) {
     const Value index = first + static_cast<double>(std::ssize(taps) - (warp.cubic ? 1 : 0));
     if (warp.zero_outside) {
@@ -57,7 +57,7 @@ Value warp_picture(Value picture, const FrameArea& area, Value motion, const War
     nearest[side] = convert((convert(nearest[side], Type::Float) + 0.5) * ratio, Type::Int);
   }
 
-  std::array<std::vector<Tap>, 2> taps;
+  std::array<std::vector<WarpTap>, 2> taps;
   for (int side = 0; side < 2; ++side) {
     const Value pixels = units_across(builder, MotionUnit::Pixels, area.extent[side]);
     Value move = gather(slice_axis(motion, 1, 1 - side, 1), {zero, zero, nearest[0], nearest[1]});
@@ -72,9 +72,9 @@ Value warp_picture(Value picture, const FrameArea& area, Value motion, const War
 
   const Value channels = builder.iota(picture.dim(1), 1, 4);
   Value total = builder.scalar(0);
-  for (const Tap& row : taps[0]) {
+  for (const WarpTap& row : taps[0]) {
     Value along = builder.scalar(0);
-    for (const Tap& column : taps[1]) {
+    for (const WarpTap& column : taps[1]) {
       along = along + gather(picture, {zero, channels, row.index, column.index}) * column.weight;
     }
     total = total + along * row.weight;
