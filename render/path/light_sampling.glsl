@@ -29,12 +29,18 @@ struct LightSample {
 };
 const LightSample kNoLight = LightSample(vec3(0, 0, 1), 0, vec3(0), 0);
 
-// Counts from the range's first entry.
-uint choose(Choices choices, uvec2 range, uint bits) {
-  uint index, rest;
-  umulExtended(bits, range.y, index, rest);
+struct Chosen {
+  uint index;  // counts from the range's first entry
+  float rest;  // what the choice left of the random number, from 0 to 1
+};
+
+Chosen choose(Choices choices, uvec2 range, uint bits) {
+  uint index, low_bits;
+  umulExtended(bits, range.y, index, low_bits);
   const Choice choice = choices.at[range.x + index];
-  return to_fraction(uvec2(rest)).x < choice.threshold ? index : choice.alias;
+  const float rest = to_fraction(uvec2(low_bits)).x;
+  if (rest < choice.threshold) return Chosen(index, rest / choice.threshold);
+  return Chosen(choice.alias, (rest - choice.threshold) / (1 - choice.threshold));
 }
 
 // The height of a directional light's cap on the unit sphere.
@@ -97,7 +103,7 @@ float sky_density(LightTables tables, vec3 direction) {
 
 LightSample sample_sky(LightTables tables, uint bits, vec2 random) {
   const uvec2 size = tables.sky_size;
-  const uint texel = choose(tables.sky_choices, uvec2(0, size.x * size.y), bits);
+  const uint texel = choose(tables.sky_choices, uvec2(0, size.x * size.y), bits).index;
   const vec3 direction = panorama_direction((vec2(texel % size.x, texel / size.x) + random) / size);
   const float density = sky_density(tables, texel, direction);
   return density > 0 ? LightSample(direction, kFar, sky(direction) / density, density) : kNoLight;
@@ -121,18 +127,20 @@ float emitter_density(LightTables tables, Triangle triangle, uint index, vec3 di
   return probability * distance * distance / max(abs(dot(area_vector(triangle), direction)) / 2, 1e-30);
 }
 
-LightSample sample_emitters(LightTables tables, vec3 position, uvec2 bits, vec2 random) {
-  const uint instance = choose(tables.emitter_choices, uvec2(0, tables.instance_count), bits.x);
+LightSample sample_emitters(LightTables tables, vec3 position, uint instance_bits, uvec2 bits) {
+  const uint instance = choose(tables.emitter_choices, uvec2(0, tables.instance_count), instance_bits).index;
   const uvec2 range = tables.emitter_ranges.at[instance];
   if (range.y == 0) return kNoLight;
-  const uint index = choose(tables.emitter_choices, range, bits.y);
-  const Triangle triangle = load_triangle(instance, index);
+  // One pair of numbers picks both the triangle and the point, so that points spread evenly over the whole emitter.
+  const Chosen chosen = choose(tables.emitter_choices, range, bits.x);
+  const vec2 random = vec2(chosen.rest, to_fraction(bits).y);
+  const Triangle triangle = load_triangle(instance, chosen.index);
   const Place place = exactly_at(sqrt(random.x) * vec2(random.y, 1 - random.y));
   const vec3 point = triangle.corners * place.weights, normal = unit_or(area_vector(triangle), vec3(0));
   const vec3 offset = lift(triangle, place, faceforward(normal, point - position, normal)) - position;
   const float distance = length(offset);
   const vec3 direction = offset / distance;
-  const float density = emitter_density(tables, triangle, index, direction, distance);
+  const float density = emitter_density(tables, triangle, chosen.index, direction, distance);
   if (!(density > 0) || !shines_back_along(triangle, direction)) return kNoLight;
 
   vec3 radiance = MATERIAL(triangle).emissive *
@@ -144,12 +152,9 @@ LightSample sample_emitters(LightTables tables, vec3 position, uvec2 bits, vec2 
 // The sky, or an emissive triangle.
 LightSample sample_areas(LightTables tables, vec3 position, inout Sequence sequence) {
   if (tables.sky_share + tables.emitter_share == 0) return kNoLight;
-  const uvec2 bits = draw(sequence);
-  const vec2 random = to_fraction(draw(sequence));
-  const bool both = tables.sky_share > 0 && tables.emitter_share > 0;
-  const uint rest = both ? bits.x << 1 : bits.x;
-  if (to_fraction(bits).x < tables.sky_share) return sample_sky(tables, rest, random);
-  return sample_emitters(tables, position, uvec2(rest, bits.y), random);
+  const uvec2 source = draw(sequence), point = draw(sequence);
+  if (to_fraction(source).x < tables.sky_share) return sample_sky(tables, source.y, to_fraction(point));
+  return sample_emitters(tables, position, source.y, point);
 }
 
 #endif

@@ -21,6 +21,9 @@ layout(push_constant, scalar) uniform Constants {
 const float kCausticRoughness = 0.25;
 const uint kCertainBounces = 2;  // later ones are subject to Russian roulette
 
+// The sky and the emitters get at least this share of the shadow rays, since they light what is in the sun's shadow.
+const float kLeastShare = 0.2;
+
 struct Path {
   ivec2 pixel;
   Sequence sequence;
@@ -57,27 +60,69 @@ void add_emission(inout Path path, Triangle triangle, uint index, Surface surfac
   path.light.rgb += path.throughput * surface.emission * weight;
 }
 
-// One shadow ray goes to a light, and one to the sky or an emissive triangle.
-void add_direct_light(inout Path path, vec3 origin, Lobes lobes, vec3 n, vec3 v) {
-  for (int kind = frame.light_count > 0 ? 0 : 1; kind < 2; ++kind) {
-    const LightSample light =
-        kind == 0 ? sample_lights(origin, n, path.sequence) : sample_areas(tables, origin, path.sequence);
-    vec3 gain = path.throughput * light.estimate * scatter(lobes, n, v, light.direction);
-    if (light.density > 0) gain *= weigh(light.density, scatter_density(lobes, n, v, light.direction));
-    if (peak(gain) > 0 && is_clear(trees, Ray(origin, light.direction), light.distance, loose_bits(path.sequence))) {
-      path.light.rgb += gain;
+// Where a path turns. The vectors have length 1.
+struct Turn {
+  vec3 origin, n, face, v;
+  Lobes lobes;
+};
+
+// The BRDF times the cosine, and in w the density with which `l` is drawn. What a shading normal would send into the
+// surface is mirrored back out of it, so that no light is lost.
+vec4 response(Turn turn, vec3 l) {
+  vec4 sum = vec4(0);
+  if (dot(l, turn.face) <= 0) return sum;
+  [[dont_unroll]] for (int i = 0; i < 2 && dot(l, turn.n) > 0; ++i, l = reflect(l, turn.face)) {
+    sum += vec4(scatter(turn.lobes, turn.n, turn.v, l), scatter_density(turn.lobes, turn.n, turn.v, l));
+  }
+  return sum;
+}
+
+struct ShadowRay {
+  vec3 direction;
+  float distance;
+  vec3 gain;  // if it is clear
+};
+
+ShadowRay aim(Turn turn, LightSample light) {
+  if (peak(light.estimate) <= 0) return ShadowRay(light.direction, 0, vec3(0));
+  const vec4 scattered = response(turn, light.direction);
+  const float weight = light.density > 0 ? weigh(light.density, scattered.w) : 1;
+  return ShadowRay(light.direction, light.distance, light.estimate * scattered.rgb * weight);
+}
+
+// One shadow ray goes to a light, and one to the sky or an emissive triangle. Past the first surface, only one of the
+// two is traced, more likely the brighter.
+void add_direct_light(inout Path path, Turn turn) {
+  ShadowRay ray = aim(turn, sample_lights(turn.origin, turn.n, path.sequence));
+  ShadowRay spare = aim(turn, sample_areas(tables, turn.origin, path.sequence));
+  if (!(peak(ray.gain) > 0)) {
+    ray = spare;
+    spare.gain = vec3(0);
+  } else if (path.bounce > 0 && peak(spare.gain) > 0) {
+    const float share = max(peak(spare.gain) / (peak(ray.gain) + peak(spare.gain)), kLeastShare);
+    const bool takes_spare = to_fraction(uvec2(hash(loose_bits(path.sequence)))).x < share;
+    if (takes_spare) ray = spare;
+    ray.gain /= takes_spare ? share : 1 - share;
+    spare.gain = vec3(0);
+  }
+  [[dont_unroll]] for (; peak(ray.gain) > 0; ray = spare, spare.gain = vec3(0)) {
+    if (is_clear(trees, Ray(turn.origin, ray.direction), ray.distance, loose_bits(path.sequence))) {
+      path.light.rgb += path.throughput * ray.gain;
     }
   }
 }
 
-// A direction that a shading normal sends into the surface hits it again, and so loses no light.
-bool bounce_off(inout Path path, vec3 origin, Lobes lobes, vec3 n, vec3 v) {
+bool bounce_off(inout Path path, Turn turn) {
   const vec2 choice = to_fraction(draw(path.sequence)), random = to_fraction(draw(path.sequence));
-  const bool glossy = choice.x < glossy_share(lobes);
-  const vec3 l = normalize(glossy ? glossy_direction(lobes.alpha, n, v, random) : cosine_direction(n, random));
-  path.ray = Ray(origin, l);
-  path.density = scatter_density(lobes, n, v, l);
-  path.throughput *= scatter(lobes, n, v, l) / path.density;
+  const bool glossy = choice.x < glossy_share(turn.lobes);
+  vec3 l =
+      normalize(glossy ? glossy_direction(turn.lobes.alpha, turn.n, turn.v, random) : cosine_direction(turn.n, random));
+  if (dot(l, turn.n) <= 0) return false;
+  if (dot(l, turn.face) < 0) l = reflect(l, turn.face);
+  const vec4 scattered = response(turn, l);
+  path.ray = Ray(turn.origin, l);
+  path.density = scattered.w;
+  path.throughput *= scattered.rgb / scattered.w;
   path.diffused = path.diffused || !glossy;
   if (!(path.density > 0 && peak(path.throughput) > 0)) return false;
   if (++path.bounce <= kCertainBounces) return true;
@@ -106,13 +151,14 @@ bool extend(inout Path path) {
   add_emission(path, triangle, hit.triangle, surface, -v);
   if (surface.unlit || path.bounce == bounces) return false;
 
-  // A shading normal that faces away is bent until it can be seen.
-  const vec3 n = normalize(surface.normal + v * max(1e-3 - dot(surface.normal, v), 0));
+  // A shading normal is bent until it faces both the viewer and the way that its triangle does.
+  const vec3 face = surface.face_normal;
+  vec3 n = surface.normal + face * max(1e-3 - dot(surface.normal, face), 0);
+  n = normalize(n + v * max(1e-3 - dot(n, v), 0));
   if (path.diffused) surface.finish.roughness = max(surface.finish.roughness, kCausticRoughness);
-  const Lobes lobes = lobes_of(surface.finish, dot(n, v));
-  const vec3 origin = lift(triangle, place, surface.face_normal);
-  add_direct_light(path, origin, lobes, n, v);
-  return bounce_off(path, origin, lobes, n, v);
+  const Turn turn = Turn(lift(triangle, place, face), n, face, v, lobes_of(surface.finish, dot(n, v)));
+  add_direct_light(path, turn);
+  return bounce_off(path, turn);
 }
 
 shared uint pixels_taken;

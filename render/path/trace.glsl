@@ -135,6 +135,7 @@ Hit trace(Trees trees, Query query, const bool any_will_do) {
   LocalRay local;
   vec3 origin = query.ray.origin + frame.eye, inverse = reciprocal(query.ray.direction);
   uint height = 0, mesh_floor = kNothing;  // the stack's entries below this are the upper level's
+  // Each turn takes one step of each kind. An inner loop over nodes alone was five times slower on an H200.
   for (uint link = 0;;) {
     if (link >= kPlacement) {
       const Placement placement = trees.placements.at[leaf_first(link)];
@@ -154,6 +155,7 @@ Hit trace(Trees trees, Query query, const bool any_will_do) {
         if (link != kLeaf) stack[height++] = link;
         link = links[child];
       }
+      if (link == kLeaf && height != 0 && height != mesh_floor) link = stack[--height];
     }
     if (link < kLeaf || link >= kPlacement) continue;
 
