@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <string>
@@ -17,6 +18,9 @@ namespace app {
 // The exit statuses.
 constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
+
+// Ends a command with kFailed and no message, once its results have said why.
+struct FaultFound : std::exception {};
 
 // Refines an option or a positional argument that has been declared.
 class Option {

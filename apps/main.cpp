@@ -20,6 +20,7 @@ static void add_commands(CommandLine& program) {
   ADD_COMMAND(inspect);
   ADD_COMMAND(compile);
   ADD_COMMAND(compare);
+  ADD_COMMAND(check);
   ADD_COMMAND(doctor);
 
 #undef ADD_COMMAND
@@ -50,6 +51,8 @@ int run_program(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return app::run_program(argc, argv);
+  } catch (const app::FaultFound&) {
+    return app::kFailed;
   } catch (const tensorpass::Error& error) {
     return app::report(error.what(), app::exit_status(error.code()));
   } catch (const kit::InputError& error) {

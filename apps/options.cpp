@@ -55,6 +55,13 @@ void add_pass_path(Command& command, std::string& path) {
   command.option("PASS", path, "An .onnx model, a .toml pass file or a package").required();
 }
 
+void add_inputs(Command& command, std::vector<std::string>& inputs) {
+  command.option("-i,--input", inputs, "An image, folder, video or .npy file, or a parameter's numbers")
+      .required()
+      .several_values()
+      .value_name("[NAME=]FILE");
+}
+
 void add_size(Command& command, Size& size, const char* help) {
   command.parsed_option(
              "--size", [&size](const std::string& text) { size = parse_size(text); }, help)

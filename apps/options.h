@@ -40,6 +40,7 @@ NamedPath parse_named_path(const std::string& text, std::span<const std::string>
 
 // These declare the options that several commands share.
 void add_pass_path(Command& command, std::string& path);
+void add_inputs(Command& command, std::vector<std::string>& inputs);
 void add_size(Command& command, Size& size, const char* help);
 void add_precision_and_json(Command& command, PassOptions& options);
 void add_backends(Command& command, PassOptions& options);

@@ -160,7 +160,8 @@ void describe_passes(const render::Renderer& renderer, const TimeLog& log, Rende
   for (const render::UserPassInfo& pass : renderer.passes()) {
     report.passes.push_back({pass.path, pass.pass->info().backend,
                              std::string(render::kPointNames[static_cast<size_t>(pass.point)]), pass.curved,
-                             std::ranges::find(times, pass.name, &render::PassTime::name)->milliseconds});
+                             std::ranges::find(times, pass.name, &render::PassTime::name)->milliseconds,
+                             report_watch(*pass.pass, pass.path + ": ")});
   }
 }
 

@@ -31,6 +31,18 @@ double roofline_ms(const LayerTime& layer, const BenchReport& report) {
                   time(layer.bytes, report.peak_gigabytes_per_second * 1e6));
 }
 
+Json to_json(const std::vector<tp_watch_report>& reports) {
+  Json list = Json::array();
+  for (const tp_watch_report& seen : reports) {
+    Json entry{
+        {"port", seen.port}, {"direction", seen.direction == TP_INPUT ? "input" : "output"}, {"frame", seen.frame}};
+    entry.update(seen.kind == TP_PORT_IMAGE ? Json{{"x", seen.x}, {"y", seen.y}} : Json::object({{"element", seen.x}}));
+    entry.update({{"frames", seen.frame_count}, {"count", seen.count}});
+    list.push_back(std::move(entry));
+  }
+  return list;
+}
+
 Json to_json(const LayerTime& layer, const BenchReport& report) {
   const double roofline = roofline_ms(layer, report);
   return {{"label", layer.label},
@@ -156,9 +168,10 @@ Inspection parse_inspection(const std::string& json) {
 }
 
 std::string format_run(const RunReport& report, bool as_json) {
-  Json json{{"version", kReportVersion}, {"pass", report.pass},       {"device", report.device},
-            {"backend", report.backend}, {"refusals", Json::array()}, {"frames", report.frames},
-            {"outputs", Json::array()}};
+  Json json{{"version", kReportVersion}, {"pass", report.pass},
+            {"device", report.device},   {"backend", report.backend},
+            {"refusals", Json::array()}, {"frames", report.frames},
+            {"outputs", Json::array()},  {"non_finite", to_json(report.non_finite)}};
   for (const auto& [backend, reason] : report.refusals)
     json["refusals"].push_back({{"backend", backend}, {"reason", reason}});
   std::string text;
@@ -178,9 +191,13 @@ std::string format_render(const RenderReport& report, bool as_json) {
             {"frames", report.frames},   {"spp", report.samples},   {"frame_ms", report.frame_ms},
             {"times", Json::array()},    {"passes", Json::array()}, {"outputs", Json::array()}};
   for (const auto& [name, milliseconds] : report.times) json["times"].push_back({{"name", name}, {"ms", milliseconds}});
-  for (const auto& [path, backend, point, curved, milliseconds] : report.passes) {
-    json["passes"].push_back(
-        {{"pass", path}, {"backend", backend}, {"point", point}, {"curve", curved}, {"ms", milliseconds}});
+  for (const auto& [path, backend, point, curved, milliseconds, non_finite] : report.passes) {
+    json["passes"].push_back({{"pass", path},
+                              {"backend", backend},
+                              {"point", point},
+                              {"curve", curved},
+                              {"ms", milliseconds},
+                              {"non_finite", to_json(non_finite)}});
   }
   std::string text;
   for (const auto& [name, path, width, height] : report.outputs) {

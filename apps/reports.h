@@ -1,6 +1,8 @@
 // What the commands print: a table for people, or JSON. docs/cli.md lists the fields.
 #pragma once
 
+#include <tensorpass/tensorpass.h>
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -23,6 +25,7 @@ struct RunReport {
   std::string pass, device, backend;
   std::vector<Refusal> refusals;
   uint64_t frames = 0;
+  std::vector<tp_watch_report> non_finite;
   std::vector<Output> outputs;
 };
 
@@ -31,6 +34,7 @@ struct RenderReport {
     std::string path, backend, point;
     bool curved = false;
     double milliseconds = 0;
+    std::vector<tp_watch_report> non_finite;
   };
   struct Output {
     std::string name, path;

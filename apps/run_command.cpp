@@ -6,6 +6,7 @@
 
 #include "apps/progress.h"
 #include "apps/reports.h"
+#include "apps/run_job.h"
 #include "apps/run_outputs.h"
 #include "apps/setup.h"
 #include "base/path.h"
@@ -14,91 +15,6 @@ namespace app {
 namespace {
 
 using Ports = std::vector<tp::Port>;
-
-// By its own name, its sequence's or its tensor's, in that order.
-const tp::Port& find_port(const Ports& ports, const std::string& name) {
-  auto port = std::ranges::find(ports, name, [](const tp::Port& each) { return std::string(each.name); });
-  if (port == ports.end())
-    port = std::ranges::find(ports, name, [](const tp::Port& each) { return sequence_name(each.name); });
-  if (port == ports.end())
-    port = std::ranges::find(ports, name, [](const tp::Port& each) { return std::string(each.tensor); });
-  return *port;
-}
-
-// Names every argument by a port or a sequence. Those with no name take the ports that are left, in order.
-std::vector<NamedPath> name_arguments(const std::vector<std::string>& arguments, const Ports& ports,
-                                      const char* direction) {
-  std::vector<std::string> names;
-  for (const tp::Port& port : ports) {
-    for (const std::string& name : {sequence_name(port.name), std::string(port.name), std::string(port.tensor)}) {
-      if (std::ranges::find(names, name) == names.end()) names.push_back(name);
-    }
-  }
-  std::vector<NamedPath> paths;
-  for (const std::string& argument : arguments) {
-    NamedPath& given = paths.emplace_back(parse_named_path(argument, names));
-    if (given.path.empty()) kit::refuse("an {}'s path is empty", direction);
-    if (given.name.empty()) continue;
-    const tp::Port& port = find_port(ports, given.name);
-    if (given.name != port.name) given.name = sequence_name(port.name);
-  }
-  for (NamedPath& given : paths) {
-    if (!given.name.empty()) continue;
-    const auto is_free = [&](const tp::Port& port) {
-      const auto takes_it = [&](const NamedPath& other) {
-        return other.name == port.name || other.name == sequence_name(port.name);
-      };
-      return port.default_values == nullptr && std::ranges::none_of(paths, takes_it);
-    };
-    const auto port = std::ranges::find_if(ports, is_free);
-    if (port == ports.end()) {
-      kit::refuse("{}: the pass has no {} left for this\n  for many files, give their folder", given.path, direction);
-    }
-    given.name = sequence_name(port->name);
-  }
-  return paths;
-}
-
-tp::Shape to_shape(const std::vector<int64_t>& extents, const std::string& path) {
-  if (extents.size() > TP_MAX_RANK)
-    kit::refuse("{}: it has {} axes, and the limit is {}", path, extents.size(), int{TP_MAX_RANK});
-  tp::Shape shape{.rank = static_cast<uint32_t>(extents.size())};
-  std::ranges::copy(extents, shape.extents);
-  return shape;
-}
-
-// The pass, with each tensor that is given or wanted as .npy made raw, and the arguments named by its ports.
-struct Job {
-  tp::Model model;
-  std::vector<NamedPath> inputs, outputs;
-};
-
-Job load_job(const RunOptions& options) {
-  tp::Model bound = load_model(options.path);
-  const Ports input_ports = kit::take(bound.ports(TP_INPUT));
-  const Ports output_ports = kit::take(bound.ports(TP_OUTPUT));
-  Job job{{},
-          name_arguments(options.inputs, input_ports, "input"),
-          name_arguments(options.outputs, output_ports, "output")};
-
-  std::vector<tp::RawTensor> raw;
-  const auto make_raw = [&](NamedPath& given, const Ports& ports, tp_direction direction, const tp::Shape& shape) {
-    raw.push_back({.direction = direction, .name = find_port(ports, given.name).tensor, .shape = shape});
-    given.name = raw.back().name;
-  };
-  for (NamedPath& given : job.inputs) {
-    if (const auto shape = tensor_shape(given.path))
-      make_raw(given, input_ports, TP_INPUT, to_shape(*shape, given.path));
-  }
-  const bool only_tensors = raw.size() == job.inputs.size();
-  for (NamedPath& given : job.outputs) {
-    if (is_output_folder(given.path) ? only_tensors : kit::lowercase_extension(given.path) == ".npy") {
-      make_raw(given, output_ports, TP_OUTPUT, {});
-    }
-  }
-  job.model = raw.empty() ? std::move(bound) : load_model(options.path, raw);
-  return job;
-}
 
 // A folder's files take the names of the input files, so they could replace those, or another output's.
 void check_destinations(const Job& job) {
@@ -145,7 +61,7 @@ uint64_t process_frames(kit::Runner& runner, Inputs& inputs, std::vector<Output>
 }
 
 void run_command(const RunOptions& options) {
-  const Job job = load_job(options);
+  const Job job = load_job(options.path, options.inputs, options.outputs);
   check_destinations(job);
   Inputs inputs(job.inputs, kit::take(job.model.ports(TP_INPUT)));
   const Ports output_ports = kit::take(job.model.ports(TP_OUTPUT));
@@ -164,6 +80,7 @@ void run_command(const RunOptions& options) {
     report.refusals.push_back({refusal.backend, refusal.reason});
 
   report.frames = process_frames(runner, inputs, outputs, options.pass.quiet);
+  report.non_finite = report_watch(runner.pass(), "");
   for (const Output& output : outputs) {
     report.outputs.push_back({output.port().name, output.path(), output.shape(), output.port().kind == TP_PORT_IMAGE});
   }
@@ -175,10 +92,7 @@ void run_command(const RunOptions& options) {
 void add_run_command(CommandLine& program) {
   auto [command, options] = program.add("run", "Run a pass on images, folders, video or .npy tensors", run_command);
   add_pass_path(command, options.path);
-  command.option("-i,--input", options.inputs, "An image, folder, video or .npy file, or a parameter's numbers")
-      .required()
-      .several_values()
-      .value_name("[NAME=]FILE");
+  add_inputs(command, options.inputs);
   command.option("-o,--output", options.outputs, "An image, folder, video or .npy file")
       .required()
       .several_values()

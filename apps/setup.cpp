@@ -3,6 +3,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "apps/table.h"
+#include "kit/runner.h"
+
 namespace app {
 
 kit::DeviceOptions device_options(const PassOptions& options) {
@@ -43,6 +48,18 @@ void announce_device(const kit::Host& host, const PassOptions& options) {
   } else if (!options.quiet) {
     fmt::print(stderr, "device: {}\n", device_name(host));
   }
+}
+
+std::vector<tp::WatchReport> report_watch(tp::Pass& pass, const std::string& prefix) {
+  std::vector<tp::WatchReport> reports;
+  while (const std::optional<tp::WatchReport> report = pass.poll_watch()) {
+    fmt::print(stderr, "warning: {}\n", printable(prefix + kit::describe(*report)));
+    reports.push_back(*report);
+  }
+  if (std::ranges::count(reports, TP_OUTPUT, &tp::WatchReport::direction) > 0) {
+    fmt::print(stderr, "  `tensorpass check` names the node where they start\n");
+  }
+  return reports;
 }
 
 }  // namespace app

@@ -22,4 +22,7 @@ std::string device_name(const kit::Host& host);
 // Says on stderr which device the host has, or why it has none.
 void announce_device(const kit::Host& host, const PassOptions& options);
 
+// Takes what the pass's watch has seen, and warns of it on stderr, after `prefix`.
+std::vector<tp::WatchReport> report_watch(tp::Pass& pass, const std::string& prefix);
+
 }  // namespace app

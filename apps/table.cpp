@@ -6,9 +6,17 @@
 
 namespace app {
 
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](char letter) { return static_cast<uint8_t>(letter) < 0x20 || letter == 0x7f; }, '?');
+std::string printable_lines(std::string text) {
+  const auto steers = [](char letter) {
+    return (static_cast<uint8_t>(letter) < 0x20 && letter != '\n') || letter == 0x7f;
+  };
+  std::ranges::replace_if(text, steers, '?');
   return text;
+}
+
+std::string printable(std::string text) {
+  std::ranges::replace(text, '\n', '?');
+  return printable_lines(std::move(text));
 }
 
 std::string format_table(const std::vector<Row>& rows, std::string_view alignment) {

@@ -70,6 +70,13 @@ tp::Binding binding_of(const tp::Port& port, std::span<const int64_t> shape) {
   return binding;
 }
 
+// For a parameter, or an input in host memory.
+void point_at(const HostValue& value, const tp::Port& port, tp::Binding& binding) {
+  binding.values = value.floats.data();
+  binding.value_count = port.kind == TP_PORT_PARAMETER ? static_cast<uint32_t>(value.floats.size()) : 0;
+  binding.host_data = const_cast<std::byte*>(bytes_of(value, port).data());  // an input's is only read
+}
+
 }  // namespace
 
 // The memory and bindings of every port, for inputs of one set of sizes.
@@ -109,16 +116,12 @@ class Runner::Frame {
     for (size_t i = 0; i < values.size(); ++i) {
       const Slot& slot = inputs_[i];
       check_value(values[i], slot.port);
-      const std::span<const std::byte> bytes = bytes_of(values[i], slot.port);
-      if (slot.port.kind == TP_PORT_PARAMETER) {
-        input_bindings_[i].values = values[i].floats.data();
-        input_bindings_[i].value_count = static_cast<uint32_t>(values[i].floats.size());
-      } else if (device_ == nullptr) {
-        input_bindings_[i].host_data = const_cast<std::byte*>(bytes.data());  // an input's is only read
+      if (slot.port.kind == TP_PORT_PARAMETER || device_ == nullptr) {
+        point_at(values[i], slot.port, input_bindings_[i]);
       } else if (slot.port.kind == TP_PORT_IMAGE) {
         upload_rgba(*device_, slot.image, values[i].floats);
       } else {
-        upload(*device_, slot.buffer, bytes);
+        upload(*device_, slot.buffer, bytes_of(values[i], slot.port));
       }
     }
   }
@@ -184,7 +187,12 @@ void run_frame(Recorder& recorder, tp::Pass& pass, const tp::Frame& frame) {
   recorder.begin();
   recorder.record(pass, frame);
   recorder.submit();
-  recorder.wait();
+  try {
+    recorder.wait();
+  } catch (const tensorpass::Error& error) {
+    if (error.code() == ErrorCode::DeviceFault) check(pass.collect());  // in debug mode, this names the kernel
+    throw;
+  }
   check(pass.collect());
 }
 
@@ -294,6 +302,37 @@ Timings Runner::time(std::span<const HostValue> inputs, const TimingOptions& opt
     if (index >= 0) timings.frame.push_back(stopwatch.milliseconds());
   }
   return timings;
+}
+
+std::string check_model(const Host& host, const tp::Model& model, std::span<const std::vector<HostValue>> frames,
+                        tp::CheckDesc desc) {
+  const std::vector<tp::Port> ports = take(model.ports(TP_INPUT));
+  std::vector<std::vector<tp::Binding>> bindings(frames.size());
+  std::vector<tp_frame> given;
+  for (const std::vector<HostValue>& values : frames) {
+    std::vector<tp::Binding>& inputs = bindings[given.size()];
+    for (const HostValue& value : values) {
+      const tp::Port& port = find_port(ports, value.name, inputs.size());
+      check_value(value, port);
+      point_at(value, port, inputs.emplace_back(binding_of(port, value.shape)));
+    }
+    given.push_back({.inputs = inputs.data(), .input_count = static_cast<uint32_t>(inputs.size())});
+  }
+  desc.frames = given.data();
+  desc.frame_count = static_cast<uint32_t>(given.size());
+  return take(host.context().check(model, desc));
+}
+
+std::string describe(const tp::WatchReport& report) {
+  const bool is_image = report.kind == TP_PORT_IMAGE;
+  const std::string place =
+      is_image ? fmt::format("pixel ({}, {})", report.x, report.y) : fmt::format("element {}", report.x);
+  const std::string first =
+      fmt::format("{} '{}' has a NaN or an infinity at {} of frame {}",
+                  report.direction == TP_INPUT ? "input" : "output", report.port, place, report.frame);
+  if (report.count == 1) return first;
+  return fmt::format("{}, the first of {} {}{}", first, report.count, is_image ? "pixels" : "elements",
+                     report.frame_count > 1 ? fmt::format(" in {} frames", report.frame_count) : "");
 }
 
 }  // namespace kit

@@ -67,4 +67,11 @@ class Runner {
   double reserve_milliseconds_ = 0;
 };
 
+// tp_model_check on these frames, which take the place of those in `desc`.
+std::string check_model(const Host& host, const tp::Model& model, std::span<const std::vector<HostValue>> frames,
+                        tp::CheckDesc desc = {});
+
+// As "input 'color' has a NaN or an infinity at pixel (5, 7) of frame 0".
+std::string describe(const tp::WatchReport& report);
+
 }  // namespace kit

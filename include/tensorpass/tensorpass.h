@@ -273,6 +273,21 @@ TP_API tp_error* tp_model_get_port(const tp_model* model, tp_direction direction
 TP_API tp_error* tp_model_get_output_shape(const tp_model* model, const tp_sizes* sizes, uint32_t index,
                                            tp_shape* shape);
 
+/* What one of the model's nodes computes, if that is floats and depends on an input. Lives as long as the model. */
+typedef struct tp_tensor_info {
+  TP_STRUCT_SIZE(tp_tensor_info);
+  const char* name; /* of the node */
+  tp_shape shape;   /* -1 where an extent is not fixed; between convolutions, always NCHW */
+} tp_tensor_info;
+
+/* In the order in which they are computed. A node that the compiler has folded away has none. */
+TP_API tp_error* tp_model_get_tensor_count(const tp_model* model, uint32_t* count);
+TP_API tp_error* tp_model_get_tensor(const tp_model* model, uint32_t index, tp_tensor_info* tensor);
+/* The same pass with a further buffer output for each of these tensors, named as the tensor, with a ' added while that
+ * name is taken. Fewer nodes may then be fused. `cpu` and `tensorrt` cannot give a network's inner tensors. */
+TP_API tp_error* tp_model_expose(const tp_model* model, const char* const* names, uint32_t name_count,
+                                 tp_model** exposed);
+
 typedef struct tp_inspect_desc {
   TP_STRUCT_SIZE(tp_inspect_desc);
   VkExtent2D extent;   /* of the frame; zero means the model's own size, or else 1920x1080 */
@@ -301,9 +316,14 @@ TP_API tp_error* tp_context_write_package(tp_context* context, const tp_model* m
 typedef enum tp_pass_flags {
   TP_PASS_TUNE = 1,          /* tp_pass_reserve times a few tilings of each kernel and keeps the best; cached on disk */
   TP_PASS_TIME_LAUNCHES = 2, /* see tp_launch_info */
-  TP_PASS_CHECK_MEMORY = 4,  /* fill the arena with NaNs before each frame, and put guard bytes round each tensor */
-  TP_PASS_NO_WGMMA = 8,      /* on Hopper, use the kernels that other NVIDIA cards get */
-  TP_PASS_NO_COOPERATIVE_MATRIX = 16 /* on `vulkan`, use the kernels that a device without it gets */
+  /* Slow. Runs one kernel at a time, with guard bytes round each tensor and NaNs in it beforehand. A stray write or a
+   * CUDA fault is then an error that names its kernel or callback, from tp_pass_launch, tp_pass_collect or a later
+   * tp_pass_begin. tp_pass_launch blocks. */
+  TP_PASS_DEBUG = 4,
+  TP_PASS_NO_WGMMA = 8,               /* on Hopper, use the kernels that other NVIDIA cards get */
+  TP_PASS_NO_COOPERATIVE_MATRIX = 16, /* on `vulkan`, use the kernels that a device without it gets */
+  TP_PASS_NO_WATCH = 32,              /* see tp_watch_report */
+  TP_PASS_NO_SANITIZE = 64 /* let NaNs and infinities through; otherwise they become 0 in images and in history */
 } tp_pass_flags;
 
 /* The format of the views that an image port will be given. Only UINT and SINT formats need to be declared. */
@@ -454,9 +474,25 @@ TP_API tp_error* tp_pass_cancel(tp_pass* pass);
 /* Runs a pass of a context that has no device, on each binding's `host_data`. Blocks; needs no tp_pass_reserve. */
 TP_API tp_error* tp_pass_run_on_host(tp_pass* pass, const tp_frame* frame);
 
-/* Reads back the latest frame, which must have finished. Fails if it faulted or, with TP_PASS_CHECK_MEMORY, wrote
- * outside a tensor. */
+/* Reads back the latest frame, which must have finished, or whose device has been lost. Fails if it faulted. */
 TP_API tp_error* tp_pass_collect(tp_pass* pass);
+
+/* The NaNs and infinities that one port has held since it was last reported. */
+typedef struct tp_watch_report {
+  TP_STRUCT_SIZE(tp_watch_report);
+  /* NULL if there is nothing to report. History is an output, "history of NAME". Lives until the next frame. */
+  const char* port;
+  tp_direction direction;
+  tp_port_kind kind;
+  uint64_t frame;       /* the first; the pass's frames count from 0, without those that were empty or cancelled */
+  uint32_t x, y;        /* of the first pixel in that frame, in the whole image; for a buffer, x is the element */
+  uint64_t frame_count; /* that had any */
+  uint64_t count;       /* of pixels or elements, in all those frames */
+} tp_watch_report;
+
+/* Takes the earliest report. Never blocks or allocates: a frame is reported once a tp_pass_begin has promised that it
+ * has finished, or after tp_pass_collect. Reports wait until they are taken, or until a reload. */
+TP_API tp_error* tp_pass_poll_watch(tp_pass* pass, tp_watch_report* report);
 
 /* One kernel launch of the latest frame. Its strings live until the next tp_pass_begin. */
 typedef struct tp_launch_info {
@@ -471,6 +507,22 @@ typedef struct tp_launch_info {
 
 TP_API uint32_t tp_pass_get_launch_count(const tp_pass* pass);
 TP_API tp_error* tp_pass_get_launch(const tp_pass* pass, uint32_t index, tp_launch_info* launch);
+
+/* ---- Checking a pass against its fp32 reference ---- */
+
+typedef struct tp_check_desc {
+  TP_STRUCT_SIZE(tp_check_desc);
+  const tp_pass_desc* pass; /* NULL means the defaults */
+  const tp_frame* frames;   /* in order, with each input in `host_data`, and no outputs */
+  uint32_t frame_count;
+  float tolerance; /* an output's largest error, as a share of its peak; 0 means 0.01 */
+  /* If there is a fault: look for a few nodes to keep in fp32, and if that removes it, add them to the pass file. A
+   * bare model gets a new pass file beside it. Nothing is written for a package, or for what was loaded from memory. */
+  VkBool32 fix;
+} tp_check_desc;
+
+/* What `tensorpass check --json` prints. A fault that it finds is in the report, and is no error. Slow; any thread. */
+TP_API tp_error* tp_model_check(tp_context* context, const tp_model* model, const tp_check_desc* desc, char** json);
 
 /* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
 

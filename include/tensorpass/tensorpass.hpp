@@ -31,6 +31,9 @@ using Job = tp_job;
 using RawTensor = tp_raw_tensor;
 using InspectDesc = tp_inspect_desc;
 using LaunchInfo = tp_launch_info;
+using TensorInfo = tp_tensor_info;
+using CheckDesc = tp_check_desc;
+using WatchReport = tp_watch_report;
 
 struct Sizes {
   VkExtent2D extent{};
@@ -174,6 +177,17 @@ class Model : public detail::Handle<tp_model, tp_model_destroy> {
     tp_error* error = tp_model_get_output_shape(get(), &raw, index, &shape);
     return {error, {static_cast<uint32_t>(shape.extents[1]), static_cast<uint32_t>(shape.extents[0])}};
   }
+  Result<std::vector<TensorInfo>> tensors() const {
+    uint32_t count = 0;
+    tp_error* error = tp_model_get_tensor_count(get(), &count);
+    std::vector<TensorInfo> all(count);
+    for (uint32_t index = 0; index < count && error == nullptr; ++index)
+      error = tp_model_get_tensor(get(), index, &all[index]);
+    return {error, std::move(all)};
+  }
+  Result<Model> expose(std::span<const char* const> names) const {
+    return detail::call<Model, tp_model*>(tp_model_expose, get(), names.data(), static_cast<uint32_t>(names.size()));
+  }
   Result<std::string> inspect(const InspectDesc& desc = {}) const {
     return detail::call_for_text(tp_model_inspect, get(), &desc);
   }
@@ -215,6 +229,10 @@ class Pass : public detail::Handle<tp_pass, tp_pass_destroy> {
   }
 
   Status collect() { return Status(tp_pass_collect(get())); }
+  std::optional<WatchReport> poll_watch() {
+    const WatchReport report = *detail::call<WatchReport>(tp_pass_poll_watch, get());
+    return report.port != nullptr ? std::optional(report) : std::nullopt;
+  }
   std::vector<LaunchInfo> launches() const {
     std::vector<LaunchInfo> all;
     for (uint32_t index = 0; index < tp_pass_get_launch_count(get()); ++index) {
@@ -235,6 +253,9 @@ class Context : public detail::Handle<tp_context, tp_context_destroy> {
   Result<std::string> describe() const { return detail::call_for_text(tp_context_describe, get()); }
   Status write_package(const Model& model, const PackageDesc& desc) const {
     return Status(tp_context_write_package(get(), model.get(), &desc));
+  }
+  Result<std::string> check(const Model& model, const CheckDesc& desc) const {
+    return detail::call_for_text(tp_model_check, get(), model.get(), &desc);
   }
   Result<Pass> compile(const Model& model, const PassDesc& desc = {}) const {
     return detail::call<Pass, tp_pass*>(tp_pass_compile, get(), model.get(), &desc);

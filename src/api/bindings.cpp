@@ -73,7 +73,7 @@ const char* fault_in(const PortBinding& port, PortKind kind, bool is_output, Res
   if (!port.bound) return "has no binding";
   if (std::ranges::count(port.shape(), 0) != 0) return nullptr;
   const PortState& state = port.state;
-  if (residence == Residence::Host) {
+  if (residence != Residence::Device) {
     if (port.host_data == nullptr) return "has no host_data";
     const bool plain = state.origin_x == 0 && state.origin_y == 0 && !state.encode_srgb;
     return plain ? nullptr : "is in host memory, so it can have no offset and no encode_srgb";
@@ -186,7 +186,7 @@ FrameBindings read_frame(Build& build, const tp_frame* frame, Residence residenc
     if (!port.bound && takes_jitter(inputs.ports[index])) port = {.bound = true, .state = {.values = given.jitter}};
   }
   complete(inputs, false, residence, scratch.inputs);
-  complete(outputs, true, residence, scratch.outputs);
+  if (residence != Residence::HostWithoutOutputs) complete(outputs, true, residence, scratch.outputs);
   if (const Backend* backend = build.selection.backend.get()) {
     check_formats(inputs, false, backend->texels(), scratch.inputs);
     check_formats(outputs, true, backend->texels(), scratch.outputs);

@@ -20,7 +20,7 @@ std::vector<PortBinding> read_sizes(const PassModel& model, const tp_sizes* size
 
 PortTexels read_port_formats(const PassModel& model, const tp_pass_desc& desc);
 
-enum class Residence : uint8_t { Device, Host };
+enum class Residence : uint8_t { Device, Host, HostWithoutOutputs };
 
 // The result lives in the build's scratch, until the next call. Allocates only to fail.
 FrameBindings read_frame(Build& build, const tp_frame* frame, Residence residence);

@@ -4,6 +4,7 @@
 #include "api/bindings.h"
 #include "api/boundary.h"
 #include "base/file.h"
+#include "base/spelling.h"
 #include "pass/inspect.h"
 #include "pass/packaging.h"
 
@@ -119,6 +120,41 @@ tp_error* tp_model_get_output_shape(const tp_model* model, const tp_sizes* sizes
     std::vector<int64_t> extents = frame.output_shape(index);
     if (empty) std::ranges::fill(extents, 0);
     required(shape, "shape") = public_shape(info, extents);
+  });
+}
+
+tp_error* tp_model_get_tensor_count(const tp_model* model, uint32_t* count) {
+  return guarded(
+      [&] { required(count, "count") = static_cast<uint32_t>(required(model, "model").model->layers().size()); });
+}
+
+tp_error* tp_model_get_tensor(const tp_model* model, uint32_t index, tp_tensor_info* tensor) {
+  return guarded([&] {
+    const PassModel& pass = *required(model, "model").model;
+    if (index >= pass.layers().size()) {
+      fail(ErrorCode::InvalidArgument, "there is no tensor {}: the pass has {}", index, pass.layers().size());
+    }
+    const Node& node = pass.signature()[pass.layers()[index]];
+    write_sized(tensor, {.name = node.name.c_str(), .shape = public_shape({node.name}, fixed_extents(node.shape))},
+                "tensor");
+  });
+}
+
+tp_error* tp_model_expose(const tp_model* model, const char* const* names, uint32_t name_count, tp_model** exposed) {
+  return guarded([&] {
+    tp_model*& made = result(exposed, "exposed");
+    const PassModel& pass = *required(model, "model").model;
+    std::vector<std::string_view> known;
+    for (const ValueId layer : pass.layers()) known.emplace_back(pass.signature()[layer].name);
+    PassDescription description = pass.description();
+    for (size_t index = 0; index < name_count; ++index) {
+      const std::string_view name = text_or_empty((&required(names, "names"))[index]);
+      if (std::ranges::count(known, name) == 0) {
+        fail(ErrorCode::InvalidInput, "{}: there is no tensor '{}'{}", description.path, name, suggest(name, known));
+      }
+      description.exposed.emplace_back(name);
+    }
+    made = new tp_model{std::make_shared<const PassModel>(std::move(description))};
   });
 }
 

@@ -8,6 +8,7 @@
 #include "api/boundary.h"
 #include "api/callbacks.h"
 #include "base/environment.h"
+#include "diagnosis/check.h"
 
 using namespace tensorpass;
 
@@ -30,7 +31,7 @@ struct tp_pass {
 
 namespace {
 
-constexpr uint32_t kKnownFlags = 2 * TP_PASS_NO_COOPERATIVE_MATRIX - 1;
+constexpr uint32_t kKnownFlags = 2 * TP_PASS_NO_SANITIZE - 1;
 constexpr uint32_t kMaxFramesInFlight = 64;
 
 // The environment can switch on what the host has not.
@@ -46,7 +47,9 @@ PassOptions options_of(const tp_pass_desc& desc) {
   };
   PassOptions options{.tune = has(TP_PASS_TUNE, "TENSORPASS_TUNE"),
                       .time_launches = (desc.flags & TP_PASS_TIME_LAUNCHES) != 0,
-                      .check_memory = has(TP_PASS_CHECK_MEMORY, "TENSORPASS_CHECK_MEMORY"),
+                      .debug = has(TP_PASS_DEBUG, "TENSORPASS_DEBUG"),
+                      .watch = !has(TP_PASS_NO_WATCH, "TENSORPASS_NO_WATCH"),
+                      .sanitize = !has(TP_PASS_NO_SANITIZE, "TENSORPASS_NO_SANITIZE"),
                       .wgmma = !has(TP_PASS_NO_WGMMA, "TENSORPASS_NO_WGMMA"),
                       .cooperative_matrix = !has(TP_PASS_NO_COOPERATIVE_MATRIX, "TENSORPASS_NO_COOPERATIVE_MATRIX"),
                       .tiling = static_cast<int>(std::min<uint32_t>(
@@ -65,6 +68,10 @@ PassOptions options_of(const tp_pass_desc& desc) {
     options.memory_budget_bytes = std::min(options.memory_budget_bytes, uint64_t{*megabytes} * 1'000'000);
   }
   return options;
+}
+
+PassRequest request_of(const tp_pass_desc& desc) {
+  return {std::string(text_or_empty(desc.backends)), options_of(desc), wants_fp32(desc.precision)};
 }
 
 tp_job public_job(const Job& job) {
@@ -99,7 +106,7 @@ tp_error* tp_pass_compile(tp_context* context, const tp_model* model, const tp_p
   return guarded([&] {
     tp_pass*& made = result(pass, "pass");
     const tp_pass_desc& given = read_sized(desc, "desc");
-    PassRequest request{std::string(text_or_empty(given.backends)), options_of(given), wants_fp32(given.precision)};
+    PassRequest request = request_of(given);
     request.options.texels = read_port_formats(*required(model, "model").model, given);
     made = new tp_pass(required(context, "context"), *model, std::move(request));
   });
@@ -172,13 +179,32 @@ tp_error* tp_pass_cancel(tp_pass* pass) {
 
 tp_error* tp_pass_run_on_host(tp_pass* pass, const tp_frame* frame) {
   return guarded([&] {
-    HostRun& host = required(pass, "pass").pass.host_run();
-    host.run(read_frame(host.build(), frame, Residence::Host));
+    Pass& own = required(pass, "pass").pass;
+    own.run_on_host(read_frame(own.start_host_frame(), frame, Residence::Host));
   });
 }
 
 tp_error* tp_pass_collect(tp_pass* pass) {
   return guarded([&] { required(pass, "pass").pass.collect(); });
+}
+
+tp_error* tp_pass_poll_watch(tp_pass* pass, tp_watch_report* report) {
+  return guarded([&] {
+    write_sized(report, {}, "report");
+    const std::optional<Sighting> seen = required(pass, "pass").pass.poll_watch();
+    if (!seen) return;
+    const bool is_image = seen->port->kind == PortKind::Image;
+    write_sized(report,
+                {.port = seen->port->name.c_str(),
+                 .direction = seen->is_output ? TP_OUTPUT : TP_INPUT,
+                 .kind = static_cast<tp_port_kind>(seen->port->kind),
+                 .frame = seen->frame,
+                 .x = is_image ? seen->place & 0xffffU : seen->place,
+                 .y = is_image ? seen->place >> 16 : 0,
+                 .frame_count = seen->frame_count,
+                 .count = seen->count},
+                "report");
+  });
 }
 
 uint32_t tp_pass_get_launch_count(const tp_pass* pass) {
@@ -196,5 +222,23 @@ tp_error* tp_pass_get_launch(const tp_pass* pass, uint32_t index, tp_launch_info
                  .bytes = static_cast<uint64_t>(report.bytes),
                  .milliseconds = report.milliseconds},
                 "launch");
+  });
+}
+
+tp_error* tp_model_check(tp_context* context, const tp_model* model, const tp_check_desc* desc, char** json) {
+  return guarded([&] {
+    char*& text = result(json, "json");
+    const tp_check_desc& given = read_sized(desc, "desc");
+    if (given.frame_count == 0) fail(ErrorCode::InvalidArgument, "`desc.frame_count` is 0");
+    if (!(given.tolerance >= 0)) fail(ErrorCode::InvalidArgument, "`desc.tolerance` is {}", given.tolerance);
+    CheckRequest request{
+        .pass = request_of(given.pass != nullptr ? read_sized(given.pass, "desc.pass") : tp_pass_desc()),
+        .fix = given.fix != VK_FALSE,
+        .frame_count = given.frame_count,
+        .read_frame = [&](Build& build, size_t frame) {
+          return read_frame(build, &read_sized(given.frames, "desc.frames", frame), Residence::HostWithoutOutputs);
+        }};
+    if (given.tolerance > 0) request.tolerance = given.tolerance;
+    text = copy_string(check_pass(*required(context, "context").platform, required(model, "model").model, request));
   });
 }

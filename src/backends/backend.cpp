@@ -32,6 +32,10 @@ bool can_index_buffers(const Graph& graph, Symbols symbols) {
   return std::ranges::all_of(graph.inputs, can_index) && std::ranges::all_of(graph.outputs, can_index);
 }
 
+ProgramOptions program_options(const PassOptions& options, Tilings tilings) {
+  return {options.fp32, std::move(tilings), options.texels, options.watch, options.sanitize};
+}
+
 }  // namespace
 
 Backend::Backend(const Platform& platform, const Graph& graph, Target target, CudaRoute route, PassOptions options)
@@ -53,7 +57,7 @@ std::unique_ptr<Workspace> Backend::reserve(Symbols symbols) const {
 }
 
 Program Backend::generate(Tilings tilings) const {
-  const ProgramOptions options{.fp32 = options_.fp32, .tilings = std::move(tilings), .texels = options_.texels};
+  const ProgramOptions options = program_options(options_, std::move(tilings));
   if (options_.compute_capability != 0 && options_.compute_capability < target_.compute_capability) {
     return generate_for_older_card(graph_, target_, options_.compute_capability, options);
   }
@@ -62,10 +66,9 @@ Program Backend::generate(Tilings tilings) const {
 
 Program Backend::first_program() const {
   if (options_.package && !options_.tune && options_.tiling == 0 && options_.compute_capability == 0) {
-    std::optional<Program> packaged =
-        program_from_package(platform_, *options_.package, target_, [&](const Target& target) {
-          return generate_program(graph_, target, {.fp32 = options_.fp32, .texels = options_.texels});
-        });
+    std::optional<Program> packaged = program_from_package(
+        platform_, *options_.package, target_,
+        [&](const Target& target) { return generate_program(graph_, target, program_options(options_, {})); });
     if (packaged) return std::move(*packaged);
   }
   Program program = generate({});

@@ -16,6 +16,9 @@ class Backend {
   // file and line, if a user's code does not compile.
   Backend(const Platform& platform, const Graph& graph, Target target, CudaRoute route, PassOptions options);
 
+  const Target& target() const { return target_; }
+  CudaRoute route() const { return route_; }
+  const PassOptions& options() const { return options_; }
   uint64_t weight_bytes() const { return loaded_->program().constants.size(); }
   const PortTexels& texels() const { return options_.texels; }
   size_t split_count() const { return split_count_; }

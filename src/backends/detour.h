@@ -1,7 +1,7 @@
 // Launches that run outside the host's command buffer, and so split the frame.
 #pragma once
 
-#include "backends/run.h"
+#include "backends/guards.h"
 #include "backends/vulkan/loaded_program.h"
 #include "gpu/vulkan/timelines.h"
 
@@ -19,7 +19,8 @@ struct DetourContext {
   const Timelines& timelines;
   const DeviceBuffer& arena;
   std::span<const uint64_t> tensor_byte_offsets;
-  Symbols largest;  // valid only while a detour is being made
+  Symbols largest;                 // valid only while a detour is being made
+  const Guards* guards = nullptr;  // in debug mode
 };
 
 // One split. Its record functions allocate nothing.
@@ -37,8 +38,8 @@ class Detour {
 
   // Fails if earlier work has faulted.
   virtual void check_health() const {}
-  // Runs a rehearsal outside any frame, and waits.
-  virtual void rehearse(const Run& /*run*/) {}
+  // Runs those of its launches that the run includes, outside any frame, and waits.
+  virtual void run_now(const Run& run) = 0;
   // Once the latest run has finished, fills in its own among all the launches' times.
   virtual void report_times(std::span<double> milliseconds) const = 0;
 };

@@ -41,7 +41,8 @@ struct PassOptions {
   bool fp32 = false;
   bool tune = false;
   bool time_launches = false;
-  bool check_memory = false;
+  bool debug = false;
+  bool watch = true, sanitize = true;
   bool wgmma = true;
   bool cooperative_matrix = true;
   int tiling = 0;
@@ -65,9 +66,13 @@ struct ImageBinding {
 struct Run {
   Symbols symbols;
   std::span<const PortState> inputs, outputs;
-  bool rehearsal = false;  // for timing: only the Network stage's generated kernels run, and no port is bound
+  uint64_t report_address = 0;   // as in FrameState
+  bool rehearsal = false;        // for timing: only the Network stage's generated kernels run, and no port is bound
+  const Launch* only = nullptr;  // if given, no other launch runs
 
-  bool includes(const Launch& launch) const { return !rehearsal || (launch.stage == Stage::Network && !launch.call); }
+  bool includes(const Launch& launch) const {
+    return only != nullptr ? only == &launch : !rehearsal || (launch.stage == Stage::Network && !launch.call);
+  }
 };
 
 }  // namespace tensorpass

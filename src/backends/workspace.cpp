@@ -12,8 +12,6 @@
 namespace tensorpass {
 namespace {
 
-constexpr uint64_t kGuardBytes = 1024;
-constexpr uint32_t kPoison = 0xffffffff;  // a NaN as a float and as two halves
 constexpr int kTimingRuns = 7;
 constexpr double kWarmUpMilliseconds = 500;  // the GPU's clocks fall while kernels compile
 
@@ -35,7 +33,7 @@ bool reads_ports(const Launch& launch) { return launch.stage != Stage::Network |
 }  // namespace
 
 ArenaLayout plan_arena(const Program& program, Symbols symbols, const PassOptions& options) {
-  return lay_out_arena(arena_requests(program, symbols), options.check_memory ? kGuardBytes : 0);
+  return lay_out_arena(arena_requests(program, symbols), options.debug ? kGuardBytes : 0);
 }
 
 Workspace::Workspace(const Platform& platform, std::shared_ptr<const LoadedProgram> loaded, Symbols largest,
@@ -56,14 +54,15 @@ Workspace::Workspace(const Platform& platform, std::shared_ptr<const LoadedProgr
   }
   prepare_network(largest);
   create_descriptor_sets();
+  if (options_.debug) guards_.emplace(device_, program(), arena_, layout_.byte_offsets, options_.frames_in_flight);
   create_detours(platform, largest, timelines);
-  if (options_.check_memory) guards_ = DeviceBuffer(device_, 2 * kGuardBytes * capacities_.size(), MemoryKind::Host);
   if (options_.time_launches) create_timestamps();
 }
 
 void Workspace::create_detours(const Platform& platform, Symbols largest, const Timelines* timelines) {
   if (splits_.empty()) return;
-  const DetourContext context{platform, *loaded_, options_, *timelines, arena_, layout_.byte_offsets, largest};
+  const DetourContext context{
+      platform, *loaded_, options_, *timelines, arena_, layout_.byte_offsets, largest, guards_ ? &*guards_ : nullptr};
   std::vector<LaunchRange> on_stream;
   for (const Split& split : splits_) {
     if (!split.on_cpu) on_stream.push_back(split.launches);
@@ -118,6 +117,10 @@ bool Workspace::fits(Symbols symbols) const {
   });
 }
 
+void Workspace::begin_frame(uint32_t slot) {
+  if (guards_) guards_->begin_frame(slot);
+}
+
 void Workspace::bind_images(uint32_t slot, std::span<const ImageBinding> inputs,
                             std::span<const ImageBinding> outputs) {
   if (sets_.empty()) return;
@@ -138,7 +141,8 @@ void Workspace::bind_images(uint32_t slot, std::span<const ImageBinding> inputs,
 }
 
 FrameState Workspace::frame_state(const Run& run) const {
-  return {run.symbols, arena_.address(), loaded_->constants_address(), layout_.byte_offsets, run.inputs, run.outputs};
+  return {run.symbols, arena_.address(),  loaded_->constants_address(), layout_.byte_offsets, run.inputs,
+          run.outputs, run.report_address};
 }
 
 void Workspace::prepare_network(Symbols symbols) {
@@ -155,13 +159,18 @@ void Workspace::prepare_network(Symbols symbols) {
 void Workspace::record_part(VkCommandBuffer commands, const Run& run, size_t part) {
   part == 0 ? record_prologue(commands) : detours_[part - 1]->record_return(commands, run);
   record_launches(commands, run, part);
-  part == detours_.size() ? record_epilogue(commands, run.symbols) : detours_[part]->record_departure(commands, run);
+  if (part < detours_.size()) {
+    detours_[part]->record_departure(commands, run);
+  } else if (program().tallies) {
+    device_.barrier(commands, kComputeAccess, kHostRead);
+  }
 }
 
 void Workspace::record_prologue(VkCommandBuffer commands) {
-  if (!options_.check_memory) return;
+  const std::optional<size_t> tallies = program().tallies;
+  if (!tallies || std::exchange(tallies_are_clear_, true)) return;
   device_.barrier(commands, kAnyAccess, kAnyAccess);
-  device_.vk().vkCmdFillBuffer(commands, arena_.handle(), 0, VK_WHOLE_SIZE, kPoison);
+  device_.vk().vkCmdFillBuffer(commands, arena_.handle(), layout_.byte_offsets[*tallies], capacities_[*tallies], 0);
   device_.barrier(commands, kAnyAccess, kAnyAccess);
 }
 
@@ -184,37 +193,12 @@ void Workspace::record_launches(VkCommandBuffer commands, const Run& run, size_t
       // The first launch follows the last one of the run before. The driver counts a CUDA kernel as a compute shader.
       device_.barrier(commands, kComputeAccess, kComputeAccess);
       if (reads_ports(launch)) dispatches_[index] = prepare_dispatch(launch, frame);
+      if (guards_) guards_->record_before(commands, index, run.symbols);
       loaded_->record(commands, index, dispatches_[index], images_);
+      if (guards_) guards_->record_after(commands, index, run.symbols);
     }
     timestamp();
   }
-}
-
-void Workspace::record_epilogue(VkCommandBuffer commands, Symbols symbols) const {
-  if (!options_.check_memory) return;
-  device_.barrier(commands, kAnyAccess, kAnyAccess);
-  for (size_t tensor = 0; tensor < capacities_.size(); ++tensor) {
-    const uint64_t start = layout_.byte_offsets[tensor];
-    const uint64_t end =
-        start + static_cast<uint64_t>(std::max<int64_t>(program().tensors[tensor].bytes.evaluate(symbols), 0));
-    const std::array<VkBufferCopy, 2> regions{{{start - kGuardBytes, 2 * tensor * kGuardBytes, kGuardBytes},
-                                               {end, (2 * tensor + 1) * kGuardBytes, kGuardBytes}}};
-    device_.vk().vkCmdCopyBuffer(commands, arena_.handle(), guards_.handle(), regions.size(), regions.data());
-  }
-  device_.barrier(commands, kAnyAccess, kHostRead);
-}
-
-void Workspace::check_guards() const {
-  const std::span<const std::byte> bytes(guards_.mapped(), 2 * kGuardBytes * capacities_.size());
-  const auto changed = std::ranges::find_if(bytes, [](std::byte byte) { return byte != std::byte{0xff}; });
-  if (changed == bytes.end()) return;
-  const auto position = static_cast<uint64_t>(changed - bytes.begin());
-  const ArenaTensor& tensor = program().tensors[position / (2 * kGuardBytes)];
-  const Launch& maker = program().launches[static_cast<size_t>(tensor.first_launch)];
-  const uint64_t within = position % kGuardBytes;
-  const bool after = position / kGuardBytes % 2 == 1;
-  fail(ErrorCode::DeviceFault, "a kernel wrote {} bytes {} the tensor that '{}' ({}) makes",
-       after ? within + 1 : kGuardBytes - within, after ? "after" : "before", maker.label, maker.summary);
 }
 
 std::vector<double> Workspace::launch_times() const {
@@ -238,7 +222,7 @@ std::vector<double> Workspace::launch_times() const {
 }
 
 std::vector<double> Workspace::collect() {
-  if (options_.check_memory) check_guards();
+  if (guards_) guards_->check();
   return launch_times();
 }
 
@@ -246,8 +230,37 @@ void Workspace::rehearse(Symbols symbols) {
   const Run run{.symbols = symbols, .rehearsal = true};
   for (size_t part = 0; part < parts_.size(); ++part) {
     device_.run([&](VkCommandBuffer commands) { record_launches(commands, run, part); });
-    if (part < detours_.size()) detours_[part]->rehearse(run);
+    // The arena's ownership is not transferred: only the time matters here.
+    if (part < detours_.size()) detours_[part]->run_now(run);
   }
+}
+
+void Workspace::run_alone(Run run, size_t launch) {
+  run.only = &program().launches[launch];
+  const auto part = static_cast<size_t>(
+      std::ranges::count_if(splits_, [&](const Split& split) { return split.launches.end <= launch; }));
+  if (launch < parts_[part].end) {
+    try {
+      device_.run([&](VkCommandBuffer commands) { record_launches(commands, run, part); });
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::DeviceFault) throw;
+      throw LaunchFault(*run.only, fmt::format("faulted: {}", error.what()));
+    }
+  } else {
+    device_.run([&](VkCommandBuffer commands) { detours_[part]->record_departure(commands, run); });
+    detours_[part]->run_now(run);
+    device_.run([&](VkCommandBuffer commands) { detours_[part]->record_return(commands, run); });
+  }
+  guards_->check(launch);
+}
+
+void Workspace::copy_tensor(size_t tensor, Symbols symbols, const DeviceBuffer& destination) const {
+  const int64_t bytes = program().tensors[tensor].bytes.evaluate(symbols);
+  if (bytes <= 0) return;
+  const VkBufferCopy region{layout_.byte_offsets[tensor], 0, static_cast<uint64_t>(bytes)};
+  device_.run([&](VkCommandBuffer commands) {
+    device_.vk().vkCmdCopyBuffer(commands, arena_.handle(), destination.handle(), 1, &region);
+  });
 }
 
 std::vector<double> Workspace::time_network(Symbols symbols) {

@@ -28,6 +28,10 @@ class Workspace {
   // Fails if earlier work has faulted.
   void check_health() const;
 
+  // In debug mode, fails if the last frame that used `slot`, which must have finished, did harm.
+  void begin_frame(uint32_t slot);
+  // What has been recorded since then may never run, or only in part.
+  void drop_frame() { tallies_are_clear_ = false; }
   // For the runs that follow; one binding for each port. No frame in flight may have used `slot`.
   void bind_images(uint32_t slot, std::span<const ImageBinding> inputs, std::span<const ImageBinding> outputs);
   // A run is part 0, then each split and the part that follows it.
@@ -39,6 +43,9 @@ class Workspace {
   std::vector<double> collect();
   // Times the Network stage's generated kernels, outside any frame, on random data. Needs PassOptions::time_launches.
   std::vector<double> time_network(Symbols symbols);
+  // These two are for the debug mode, outside any frame, and wait. A launch that does harm fails with LaunchFault.
+  void run_alone(Run run, size_t launch);
+  void copy_tensor(size_t tensor, Symbols symbols, const DeviceBuffer& destination) const;
 
  private:
   void create_detours(const Platform& platform, Symbols largest, const Timelines* timelines);
@@ -49,9 +56,7 @@ class Workspace {
 
   void record_prologue(VkCommandBuffer commands);
   void record_launches(VkCommandBuffer commands, const Run& run, size_t part);
-  void record_epilogue(VkCommandBuffer commands, Symbols symbols) const;
 
-  void check_guards() const;
   void rehearse(Symbols symbols);
   std::vector<double> launch_times() const;
 
@@ -63,6 +68,8 @@ class Workspace {
   std::vector<int64_t> capacities_;  // of the tensors, in bytes
   ArenaLayout layout_;
   DeviceBuffer arena_;
+  std::optional<Guards> guards_;  // in debug mode
+  bool tallies_are_clear_ = false;
   std::vector<std::unique_ptr<Detour>> detours_;  // by split
 
   // Generated kernels of the Network stage depend on the symbols alone, so their dispatches are kept between runs.
@@ -74,7 +81,6 @@ class Workspace {
   VkDescriptorSet images_ = VK_NULL_HANDLE;
 
   Owned<VkQueryPool> timestamps_;  // for each part: one at its start, and one after each launch
-  DeviceBuffer guards_;            // a copy of the bytes before and after each tensor
 };
 
 }  // namespace tensorpass

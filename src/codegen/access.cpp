@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include "codegen/watch.h"
+
 namespace tensorpass::compiler {
 
 Expr pack_halves(Expr low, Expr high) { return low.code->call("pack_halves({0}, {1})", ExprType::Word, {low, high}); }
@@ -103,6 +105,12 @@ Expr Access::buffer_port(Argument::Kind side, int port) {
 }
 
 Expr Access::read_port(int port, const Coords& at) {
+  const bool is_image = frame_.graph.inputs[port].kind == PortKind::Image;
+  const Expr channel = is_image ? clamp_index(at[1], code_.integer(4)) : code_.integer(0);
+  return watch_read(frame_, port, read_unwatched(port, at), channel);
+}
+
+Expr Access::read_unwatched(int port, const Coords& at) {
   constexpr Argument::Kind kSide = Argument::Kind::Input;
   const Port& input = frame_.graph.inputs[port];
   const Node& node = frame_.graph[input.value];
@@ -157,16 +165,27 @@ void Access::write_planes(StorageId id, const Coords& at, std::vector<Expr> valu
   }
 }
 
+void Access::write_buffer(int port, const Shape& shape, Coords at, const std::vector<Expr>& values, Expr enabled) {
+  for (const Expr value : values) {
+    const Expr exists = values.size() > 1 ? enabled & (at[1] < channel_count(shape)) : enabled;
+    write_dense(buffer_port(Argument::Kind::Output, port), shape, at,
+                watch_write(frame_, port, {value}, flat_index(shape, at), exists), exists);
+    if (values.size() > 1) at[1] = at[1] + 1;
+  }
+}
+
 void Access::write_image(int port, const Coords& at, const std::vector<Expr>& values, Expr enabled) {
   constexpr Argument::Kind kSide = Argument::Kind::Output;
   const auto word = [&](PortWord which) { return frame_.port_word(code_, kSide, port, which); };
   const char* conversion = std::array{"", "to_unsigned", "to_signed"}[static_cast<size_t>(frame_.texels(kSide, port))];
   const Expr in_rows = code_.apply(ScalarOp::LessOrEqual, {word(kFirstRow), at[2]}) & (at[2] < word(kEndRow));
+  const Expr x = at[3] + word(kOriginX);
+  const Expr y = at[2] + word(kOriginY);
+  const std::vector<Expr> rgba = watch_write(frame_, port, values, texel_place(x, y), enabled & in_rows);
   code_.statement(
       fmt::format("if ({{0}}) imageStore({}, ivec2({{1}}, {{2}}), {}(encode(vec4({{4}}, {{5}}, {{6}}, {{7}}), {{3}})))",
                   frame_.image(kSide, port), conversion),
-      {enabled & in_rows, at[3] + word(kOriginX), at[2] + word(kOriginY), word(kEncodeSrgb), values[0], values[1],
-       values[2], values[3]});
+      {enabled & in_rows, x, y, word(kEncodeSrgb), rgba[0], rgba[1], rgba[2], rgba[3]});
 }
 
 void Access::write(const Store& store, const Coords& at, const std::vector<Expr>& values, Expr enabled) {
@@ -174,8 +193,7 @@ void Access::write(const Store& store, const Coords& at, const std::vector<Expr>
     if (frame_.graph.outputs[store.destination].kind == PortKind::Image) {
       write_image(store.destination, at, values, enabled);
     } else {
-      write_dense(buffer_port(Argument::Kind::Output, store.destination), frame_.graph[store.value].shape, at, values,
-                  enabled);
+      write_buffer(store.destination, frame_.graph[store.value].shape, at, values, enabled);
     }
   } else if (const Storage& storage = frame_.plan.storages[store.destination]; storage.layout == Layout::Dense) {
     write_dense(frame_.tensor(code_, store.destination), storage.shape, at, values, enabled);

@@ -19,6 +19,7 @@ class Access {
   Expr read_storage(StorageId id, Type type, const Coords& at);
   Expr read_constant(ValueId value, const Coords& at);
   Expr read_port(int port, const Coords& at);
+  Expr read_unwatched(int port, const Coords& at);
 
   // `values` are neighbours along axis 1 that start at `at`, on a cell's first channel or an image's.
   void write(const Store& store, const Coords& at, const std::vector<Expr>& values, Expr enabled);
@@ -40,6 +41,7 @@ class Access {
   Expr buffer_port(Argument::Kind side, int port);
   void write_dense(Expr pointer, const Shape& shape, Coords at, const std::vector<Expr>& values, Expr enabled);
   void write_planes(StorageId id, const Coords& at, std::vector<Expr> values, Expr enabled);
+  void write_buffer(int port, const Shape& shape, Coords at, const std::vector<Expr>& values, Expr enabled);
   void write_image(int port, const Coords& at, const std::vector<Expr>& values, Expr enabled);
 
   KernelFrame& frame_;

@@ -35,6 +35,7 @@ uint32_t argument_word(const Argument& argument, const FrameState& frame) {
     case Argument::Kind::TensorOffset: return static_cast<uint32_t>(frame.tensor_byte_offsets[argument.index] / 16);
     case Argument::Kind::Input: return port_word(frame.inputs[argument.index], argument.word);
     case Argument::Kind::Output: return port_word(frame.outputs[argument.index], argument.word);
+    case Argument::Kind::Report: return port_word({.address = frame.report_address}, argument.word);
   }
   return 0;
 }

@@ -35,13 +35,17 @@ std::array<Dim, 3> linear_grid(const Dim& count) {
   return {ceil_div(count, max(rows, 1)), rows, 1};
 }
 
-Expr KernelFrame::argument(Code& code, const Argument& wanted, Range range) {
+int KernelFrame::add_argument(const Argument& wanted) {
   auto found = std::find_if(arguments_.begin() + 1, arguments_.end(), [&](const Argument& other) {
     return other.kind == wanted.kind && other.index == wanted.index && other.word == wanted.word &&
            other.extent == wanted.extent;
   });
   if (found == arguments_.end()) found = arguments_.insert(found, wanted);
-  return code.variable(fmt::format("args.words[{}]", found - arguments_.begin()), ExprType::Int, range);
+  return static_cast<int>(found - arguments_.begin());
+}
+
+Expr KernelFrame::argument(Code& code, const Argument& wanted, Range range) {
+  return code.variable(fmt::format("args.words[{}]", add_argument(wanted)), ExprType::Int, range);
 }
 
 Expr KernelFrame::number(Code& code, const Dim& dim, Range range) {
@@ -83,8 +87,12 @@ std::string KernelFrame::image(Argument::Kind side, int port) {
   return name;
 }
 
+void KernelFrame::define(const std::string& name, const std::function<std::string()>& text) {
+  if (defined_.insert(name).second) definitions_ += text();
+}
+
 std::string KernelFrame::function(const Routine& routine, size_t operand_count) {
-  if (functions_.insert(function_name(routine)).second) definitions_ += define_function(routine, operand_count);
+  define(function_name(routine), [&] { return define_function(routine, operand_count); });
   return function_name(routine);
 }
 

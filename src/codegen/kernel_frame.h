@@ -1,6 +1,7 @@
 // What one kernel's blocks of code share: its arguments, its constants and the tensors that it touches.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <span>
@@ -37,10 +38,16 @@ class KernelFrame {
   Expr setting(Code& code, int value) { return argument(code, {.extent = value}, {}); }
   Expr port_word(Code& code, Argument::Kind side, int port, int word);
   Expr tensor(Code& code, StorageId storage);
+  // The index of its offset among the argument words.
+  int tensor_argument(StorageId storage) {
+    return add_argument({.kind = Argument::Kind::TensorOffset, .index = storage});
+  }
   // Declares the port's image, and gives its name.
   std::string image(Argument::Kind side, int port);
   Texels texels(Argument::Kind side, int port) const;
 
+  // Puts text between the prelude and the core, unless it has been given for this name before.
+  void define(const std::string& name, const std::function<std::string()>& text);
   // Defines a user's pointwise function, and gives its name.
   std::string function(const Routine& routine, size_t operand_count);
 
@@ -56,14 +63,15 @@ class KernelFrame {
   const std::vector<std::byte>& tables() const { return tables_; }
 
  private:
+  int add_argument(const Argument& wanted);
   Expr argument(Code& code, const Argument& wanted, Range range);
 
   bool few_arguments_;
   std::vector<Argument> arguments_{{}};  // the first is the tables' place
   std::vector<std::byte> tables_;
   std::map<ValueId, int> constants_;
-  std::set<std::string> declarations_, functions_;
-  std::string definitions_;  // of the functions
+  std::set<std::string> declarations_, defined_;
+  std::string definitions_;
 };
 
 // A kernel and its grid.

@@ -10,6 +10,7 @@
 #include "codegen/matrix_conv.h"
 #include "codegen/step_report.h"
 #include "codegen/user_code.h"
+#include "codegen/watch.h"
 #include "plan/graph_facts.h"
 
 namespace tensorpass::compiler {
@@ -48,13 +49,23 @@ class ProgramWriter {
   }
 
   Program run() && {
+    plan_.watch.sanitizes = options_.sanitize;
+    if (options_.watch) {
+      program_.tallies = plan_.watch.tallies = static_cast<StorageId>(plan_.storages.size());
+      plan_.storages.push_back({.shape = {static_cast<int64_t>(tally_bytes(graph_) / 4)}});
+    }
     const std::vector<Language> languages = choose_languages(graph_, target_, plan_.steps);
-    for (size_t index = 0; index < languages.size(); ++index) {
-      const Step& step = plan_.steps[index];
-      language_ = languages[index];
-      !step.tensors.empty() ? add_call(step) : step.conv ? add_matrix_conv(step) : add_loop(step);
+    for (const Stage stage : {Stage::Read, Stage::Network, Stage::Write}) {
+      for (size_t index = 0; index < languages.size(); ++index) {
+        const Step& step = plan_.steps[index];
+        if (step.stage != stage) continue;
+        language_ = languages[index];
+        !step.tensors.empty() ? add_call(step) : step.conv ? add_matrix_conv(step) : add_loop(step);
+      }
+      if (options_.watch && stage != Stage::Network) add_watch(stage);
     }
     find_lifetimes();
+    find_values();
     return std::move(program_);
   }
 
@@ -116,6 +127,21 @@ class ProgramWriter {
     program_.launches.push_back(std::move(launch));
   }
 
+  void add_watch(Stage stage) {
+    constexpr size_t kPortsInALaunch = 5;
+    const Step step{.stage = stage};
+    language_ = Language::Glsl;
+    if (stage == Stage::Write) {
+      return add_launch(step, {.stage = stage, .label = "watch", .summary = "report"}, generate_report_kernel);
+    }
+    const std::vector<int> ports = watched_inputs(graph_, plan_.watch);
+    for (size_t first = 0; first < ports.size(); first += kPortsInALaunch) {
+      const auto some = std::span(ports).subspan(first, std::min(kPortsInALaunch, ports.size() - first));
+      add_launch(step, {.stage = stage, .label = "watch", .summary = "count"},
+                 [&](KernelFrame& frame) { return generate_counting_kernel(frame, some); });
+    }
+  }
+
   bool has_room_for(const std::vector<Argument>& arguments) const {
     const int most_bytes = std::min<int>(language_ == Language::Glsl ? target_.push_constant_bytes : INT32_MAX,
                                          sizeof(Dispatch::arguments));
@@ -159,7 +185,8 @@ class ProgramWriter {
 
   // A tensor lives from the first launch that is given it to the last.
   void find_lifetimes() {
-    for (const Storage& storage : plan_.storages) program_.tensors.push_back({storage.bytes(), INT32_MAX, 0});
+    for (const Storage& storage : plan_.storages)
+      program_.tensors.push_back({storage.bytes(), INT32_MAX, 0, {}, storage});
     for (int index = 0; index < std::ssize(program_.launches); ++index) {
       for (const Argument& argument : program_.launches[index].arguments) {
         if (argument.kind != Argument::Kind::TensorOffset) continue;
@@ -167,6 +194,23 @@ class ProgramWriter {
         tensor.first_launch = std::min(tensor.first_launch, index);
         tensor.last_launch = index;
       }
+    }
+    if (program_.tallies) program_.tensors[*program_.tallies].first_launch = 0;  // and the report is the last launch
+  }
+
+  void find_values() {
+    std::map<ValueId, const Step*> calls;
+    for (const Step& step : plan_.steps) {
+      if (!step.tensors.empty()) calls[*step.anchor] = &step;
+      if (step.stage == Stage::Write) continue;
+      for (const Store& store : step.stores) program_.tensors[store.destination].value = store.value;
+    }
+    for (ValueId value = 0; value < std::ssize(graph_.nodes); ++value) {
+      const auto* result = graph_[value].as<op::Result>();
+      if (result == nullptr || !calls.contains(graph_[value].inputs[0])) continue;
+      const Step& call = *calls[graph_[value].inputs[0]];
+      const size_t inputs = graph_[*call.anchor].as<op::Call>()->routine->inputs.size();
+      program_.tensors[call.tensors[inputs + result->index]].value = value;
     }
   }
 

@@ -13,6 +13,7 @@
 #include "model/graph.h"
 #include "plan/arena.h"
 #include "plan/stage.h"
+#include "plan/storage.h"
 #include "plan/target.h"
 
 namespace tensorpass {
@@ -40,6 +41,7 @@ struct Argument {
     TensorOffset,  // of tensor `index` in the arena, in units of 16 bytes
     Input,         // word `word` of input port `index`: see PortWord
     Output,
+    Report,  // word `word` of FrameState::report_address
   };
   Kind kind = Kind::Extent;
   Dim extent;
@@ -71,19 +73,41 @@ struct Launch {
 struct ArenaTensor {
   Dim bytes;
   int first_launch = 0, last_launch = 0;
+  std::optional<ValueId> value;  // that it holds after its first launch; none for scratch
+  compiler::Storage storage;
+
+  bool is_half() const { return storage.layout == compiler::Layout::Planes; }
 };
+
+// The NaNs and infinities at one port in one frame. A program has one of these for each input and then each output,
+// after one whose first word says which inputs to count. All are zero between frames.
+struct Tally {
+  uint32_t count = 0;           // of pixels, or of a buffer's elements
+  uint32_t inverted_place = 0;  // ~ of the first: of y << 16 | x in the host's image, or of the element's index
+};
+
+// A host's buffer is a raw tensor, which goes through untouched. History was sanitised when it was written.
+inline bool is_sanitized(const Port& port, bool is_output) {
+  return port.kind == PortKind::Image || (port.is_history && is_output);
+}
+
+inline size_t tally_bytes(const Graph& graph) {
+  return sizeof(Tally) * (1 + graph.inputs.size() + graph.outputs.size());
+}
 
 struct Program {
   std::vector<Kernel> kernels;
   std::vector<Launch> launches;
   std::vector<ArenaTensor> tensors;
   std::vector<uint8_t> constants;  // weights and other tables, to upload once, at an address aligned to 256
+  std::optional<size_t> tallies;   // the watch's tensor, which must be cleared before the first run
 };
 
 struct ProgramOptions {
   bool fp32 = false;                   // as if every node had Node::fp32
   std::map<std::string, int> tilings;  // by Launch::tuning_key; past the count means the last
   PortTexels texels;
+  bool watch = true, sanitize = true;  // as compiler::PortWatch
 };
 
 // Plans and generates; compiles nothing. `graph` should have been through the rewrites.
@@ -97,7 +121,7 @@ struct PortState {
   uint64_t address = 0;                        // Buffer: its device address, aligned to 4
   std::span<const float> values;               // Parameter
   int32_t origin_x = 0, origin_y = 0;          // Image: the texel that is element (0, 0) of the port's value
-  int32_t first_row = 0, end_row = INT32_MAX;  // output Image: only these rows of the value are written
+  int32_t first_row = 0, end_row = INT32_MAX;  // Image: only these rows of the value are written, or counted
   bool encode_srgb = false;                    // output Image: it is a UNORM view of an sRGB target
 };
 
@@ -106,6 +130,7 @@ struct FrameState {
   uint64_t arena_address = 0, constants_address = 0;  // in the address space of the kernel's language
   std::span<const uint64_t> tensor_byte_offsets;
   std::span<const PortState> inputs, outputs;
+  uint64_t report_address = 0;  // of the host's tallies, to which the run's are added
 };
 
 inline constexpr size_t kAddressWords = 4;  // before the arguments: the arena's and the constants'

@@ -1,4 +1,4 @@
-// Evaluates one node on host tensors, as plainly as the speed of tests allows.
+// Evaluates one node on host tensors, as plainly as checking a real network on a real image allows.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/half.h"
+#include "base/parallel.h"
 #include "model/interpreter.h"
 #include "model/node_kinds.h"
 
@@ -53,11 +54,22 @@ Extents sum_offsets(const OffsetTables& tables) {
   return offsets;
 }
 
-Extents broadcast_offsets(const Extents& from, const Extents& to) {
+OffsetTables broadcast_tables(const Extents& from, const Extents& to) {
   const Extents strides = strides_of(from);
-  return sum_offsets(
-      make_tables(to, [&](size_t axis, int64_t i) { return from.empty() || from[axis] == 1 ? 0 : i * strides[axis]; }));
+  return make_tables(to,
+                     [&](size_t axis, int64_t i) { return from.empty() || from[axis] == 1 ? 0 : i * strides[axis]; });
 }
+
+// The sums of some tables, without a list as long as the tensor: each is a row's offset plus a column's.
+struct Grid {
+  explicit Grid(OffsetTables tables) {
+    if (!tables.empty()) columns = std::move(tables.back());
+    tables.resize(tables.empty() ? 0 : tables.size() - 1);
+    rows = sum_offsets(tables);
+  }
+
+  Extents rows, columns{0};
+};
 
 int64_t padded_index(PadMode mode, int64_t index, int64_t extent) {
   const auto wrap = [&](int64_t period) { return (index % period + period) % period; };
@@ -127,12 +139,18 @@ class Evaluator {
   const Extents& shape() const { return result_.shape; }
   const Tensor& source() const { return *inputs_[0]; }
 
-  static Tensor pick(const Tensor& from, const Extents& offsets, float outside = 0) {
-    Tensor picked{from.type, {}, {}, {}};
+  static Tensor pick(const Tensor& from, OffsetTables tables, float outside = 0) {
+    const Grid grid(std::move(tables));
     const auto copy = [&](const auto& elements, auto& into, auto fill) {
-      into.resize(offsets.size());
-      std::ranges::transform(offsets, into.begin(), [&](int64_t at) { return at < 0 ? fill : elements.data()[at]; });
+      into.resize(grid.rows.size() * grid.columns.size());
+      parallel_ranges(std::ssize(grid.rows), std::ssize(grid.columns), [&](int64_t first, int64_t end) {
+        auto* next = into.data() + first * std::ssize(grid.columns);
+        for (const int64_t row : std::span(grid.rows).subspan(first, end - first)) {
+          for (const int64_t column : grid.columns) *next++ = row + column < 0 ? fill : elements.data()[row + column];
+        }
+      });
     };
+    Tensor picked{from.type, {}, {}, {}};
     if (from.type == Type::Float) {
       copy(from.floats, picked.floats, outside);
     } else {
@@ -142,7 +160,7 @@ class Evaluator {
   }
 
   Tensor expanded(const Tensor& from) const {
-    return from.shape == shape() ? from : pick(from, broadcast_offsets(from.shape, shape()));
+    return from.shape == shape() ? from : pick(from, broadcast_tables(from.shape, shape()));
   }
 
   void keep(Tensor elements) {
@@ -152,7 +170,7 @@ class Evaluator {
 
   template <typename Share>
   void remap(const Share& share, float outside = 0) {
-    keep(pick(source(), sum_offsets(make_tables(shape(), share)), outside));
+    keep(pick(source(), make_tables(shape(), share), outside));
   }
 
   void run(const op::Input& /*op*/) { fail(ErrorCode::Internal, "an input cannot be evaluated"); }
@@ -183,31 +201,43 @@ class Evaluator {
 
   void run(const op::Elementwise& op) {
     if (op.op == ScalarOp::Function) refuse_routine();
-    std::vector<Tensor> operands;
-    for (const Tensor* input : inputs_) operands.push_back(expanded(*input));
-    if (op.op >= ScalarOp::PackHalves) return convert_halves(op.op, operands[0], operands.back());
-    Tensor& first = operands[0];
-    const Tensor& second = operands[std::min<size_t>(1, operands.size() - 1)];
-    const auto map = [&](auto& a, const auto& b, const auto& c) {
-      for (size_t i = 0; i < a.size(); ++i) a[i] = apply(op.op, a[i], b[i], c[i]);
-    };
-    const bool on_floats = inputs_.back()->type == Type::Float;
-    if (on_floats && first.type != Type::Float) retype(first, Type::Float);  // a condition
-    if (on_floats) {
-      map(first.floats, second.floats, operands.back().floats);
+    if (op.op >= ScalarOp::PackHalves) return convert_halves(op.op, expanded(source()), expanded(*inputs_.back()));
+    if (inputs_.back()->type == Type::Float) {
+      result_.type == Type::Float ? map<float>(op.op, result_.floats) : map<float>(op.op, result_.ints);
     } else {
-      map(first.ints, second.ints, operands.back().ints);
+      result_.type == Type::Float ? map<int64_t>(op.op, result_.floats) : map<int64_t>(op.op, result_.ints);
     }
-    if (on_floats != (result_.type == Type::Float)) retype(first, result_.type);
-    keep(std::move(first));
   }
 
-  // Between Float and the others.
-  static void retype(Tensor& tensor, Type type) {
-    Tensor changed{type, {}, {}, {}};
-    for (const int64_t element : tensor.ints) changed.floats.push_back(static_cast<float>(element));
-    for (const float element : tensor.floats) changed.ints.push_back(saturate_to_int(element));
-    tensor = std::move(changed);
+  // Computes in T, row by row. A condition among floats is converted too.
+  template <typename T, typename Result>
+  void map(ScalarOp op, std::vector<Result>& results) const {
+    std::vector<Grid> grids;
+    for (const Tensor* input : inputs_) grids.emplace_back(broadcast_tables(input->shape, shape()));
+    const int64_t width = std::ssize(grids[0].columns);
+    results.resize(static_cast<size_t>(product(shape())));
+    parallel_ranges(std::ssize(grids[0].rows), 4 * width, [&](int64_t first, int64_t end) {
+      std::vector<T> operands(3 * width);
+      for (int64_t row = first; row < end; ++row) {
+        T* next = operands.data();
+        for (size_t index = 0; index < grids.size(); ++index) {
+          const auto read = [&](const auto* elements) {
+            for (const int64_t column : grids[index].columns) *next++ = static_cast<T>(elements[column]);
+          };
+          const Tensor& input = *inputs_[index];
+          const int64_t offset = grids[index].rows[row];
+          input.type == Type::Float ? read(input.floats.data() + offset) : read(input.ints.data() + offset);
+        }
+        for (int64_t x = 0; x < width; ++x) {
+          const T value = apply(op, operands[x], operands[width + x], operands[2 * width + x]);
+          if constexpr (std::is_same_v<T, float> && !std::is_same_v<Result, float>) {
+            results[row * width + x] = saturate_to_int(value);
+          } else {
+            results[row * width + x] = static_cast<Result>(value);
+          }
+        }
+      }
+    });
   }
 
   void run(const op::Upsample& op) {
@@ -270,7 +300,7 @@ class Evaluator {
         offsets[i] = offsets[i] * extent + std::clamp<int64_t>(index[i], 0, extent - 1);
       }
     }
-    keep(pick(source(), offsets));
+    keep(pick(source(), {std::move(offsets)}));
   }
 
   void reduce_source(Reduction reduction, const OffsetTables& bases, const OffsetTables& taps) {
@@ -300,8 +330,8 @@ class Evaluator {
     const Tensor& a = *inputs_[0];
     const Tensor& b = *inputs_[1];
     const auto leading = [](const Extents& all) { return Extents(all.begin(), all.end() - 2); };
-    const Extents a_matrices = broadcast_offsets(leading(a.shape), leading(shape()));
-    const Extents b_matrices = broadcast_offsets(leading(b.shape), leading(shape()));
+    const Extents a_matrices = sum_offsets(broadcast_tables(leading(a.shape), leading(shape())));
+    const Extents b_matrices = sum_offsets(broadcast_tables(leading(b.shape), leading(shape())));
     const int64_t rows = shape()[shape().size() - 2];
     const int64_t columns = shape().back();
     const int64_t depth = a.shape.back();
@@ -332,8 +362,7 @@ class Evaluator {
     const Extents grouped{op.groups, filter[0] / op.groups, filter[1], filter[2] * filter[3]};
     const Extents strides = strides_of(grouped);
     const auto swapped = [&](size_t axis, int64_t i) { return i * strides[axis == 1 || axis == 2 ? 3 - axis : axis]; };
-    const Tensor weights =
-        pick(*inputs_[1], sum_offsets(make_tables({grouped[0], grouped[2], grouped[1], grouped[3]}, swapped)));
+    const Tensor weights = pick(*inputs_[1], make_tables({grouped[0], grouped[2], grouped[1], grouped[3]}, swapped));
     convolve(weights.floats, op.groups, [&](size_t side, int64_t out, int64_t tap) {
       const int64_t scaled = out + op.pads[side] - tap * op.dilations[side];
       return scaled % op.strides[side] == 0 ? scaled / op.strides[side] : -1;
@@ -366,8 +395,7 @@ class Evaluator {
     const int64_t out_plane = shape()[2] * shape()[3];
     const int64_t depth = std::ssize(weights) / shape()[1];
     result_.floats.resize(static_cast<size_t>(product(shape())));
-    std::vector<float> panel(static_cast<size_t>(depth * kLanes));
-    for (int64_t first = 0; first < out_plane; first += kLanes) {
+    const auto convolve_lanes = [&](int64_t first, std::vector<float>& panel) {
       const Extents offsets = tap_offsets(first, locate);
       for (int64_t group = 0; group < shape()[0] * groups; ++group) {
         float* next = panel.data();
@@ -381,7 +409,12 @@ class Evaluator {
                          std::min(kLanes, out_plane - first));
         }
       }
-    }
+    };
+    parallel_ranges((out_plane + kLanes - 1) / kLanes, shape()[0] * std::ssize(weights),
+                    [&](int64_t first, int64_t end) {
+                      std::vector<float> panel(static_cast<size_t>(depth * kLanes));
+                      for (int64_t index = first; index < end; ++index) convolve_lanes(index * kLanes, panel);
+                    });
   }
 
   std::span<const Tensor* const> inputs_;

@@ -148,6 +148,7 @@ struct Port {
   std::string name;
   PortKind kind = PortKind::Buffer;
   ValueId value = 0;
+  bool is_history = false;  // a Buffer that one frame writes for the next, and that the host never sees
 };
 
 // A condition on the symbols that the graph relies on: left == right, or left >= right.

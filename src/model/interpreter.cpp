@@ -71,7 +71,8 @@ void check_input_count(const Graph& graph, size_t count) {
   }
 }
 
-// For each node, the last node that reads it; past the end for an output.
+}  // namespace
+
 std::vector<size_t> last_uses(const Graph& graph) {
   std::vector<size_t> last(graph.nodes.size());
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
@@ -80,8 +81,6 @@ std::vector<size_t> last_uses(const Graph& graph) {
   for (const Port& port : graph.outputs) last[static_cast<size_t>(port.value)] = graph.nodes.size();
   return last;
 }
-
-}  // namespace
 
 std::vector<int64_t> bind_symbols(const Graph& graph, std::span<const std::vector<int64_t>> input_shapes) {
   check_input_count(graph, input_shapes.size());

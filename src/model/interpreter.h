@@ -20,6 +20,9 @@ bool holds(const Requirement& requirement, std::span<const int64_t> symbols);
 // Allocates nothing otherwise.
 void check_requirements(const Graph& graph, std::span<const int64_t> symbols);
 
+// For each node, the last node that reads it; past the end for an output.
+std::vector<size_t> last_uses(const Graph& graph);
+
 // One tensor for each port, Image and Parameter ports too. Binds the symbols and checks the requirements.
 std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs);
 // For symbols that are already bound and checked.

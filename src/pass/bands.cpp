@@ -136,8 +136,10 @@ Bands::Cover Bands::cover(std::span<int64_t> symbols) const {
 void Bands::place(const Cover& cover, int64_t index, std::span<PortState> inputs, std::span<PortState> outputs) const {
   const int64_t start = std::min(index * cover.advance, cover.last_start);
   const int64_t next_start = std::min((index + 1) * cover.advance, cover.last_start);
-  for (size_t port = 0; port < inputs.size(); ++port)
+  for (size_t port = 0; port < inputs.size(); ++port) {
     inputs[port].origin_y += static_cast<int32_t>(start * input_steps_[port]);
+    if (index + 1 < cover.count) inputs[port].end_row = static_cast<int32_t>((next_start - start) * input_steps_[port]);
+  }
   for (size_t port = 0; port < outputs.size(); ++port) {
     const auto [step, first_row] = outputs_[port];
     outputs[port].origin_y += static_cast<int32_t>(start * step);

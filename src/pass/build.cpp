@@ -26,6 +26,10 @@ FrameScratch::FrameScratch(const PassModel& model, const Graph& graph)
 Build::Build(const Platform& platform, std::shared_ptr<const PassModel> read, const PassRequest& request)
     : model(std::move(read)),
       selection(select_backend(platform, *model, request.backends, options_for(*model, request))),
-      frame(*model, graph()) {}
+      watches(request.options.watch),
+      sanitizes(request.options.sanitize),
+      frame(*model, graph()),
+      watch(watches && platform.has_device() ? &platform.device() : nullptr, graph(),
+            request.options.frames_in_flight) {}
 
 }  // namespace tensorpass

@@ -6,6 +6,7 @@
 
 #include "pass/ports.h"
 #include "pass/selection.h"
+#include "pass/watch.h"
 
 namespace tensorpass {
 
@@ -40,7 +41,9 @@ struct Build {
 
   const std::shared_ptr<const PassModel> model;
   const Selection selection;
+  const bool watches, sanitizes;
   FrameScratch frame;
+  Watch watch;  // only for the recording thread
 };
 
 }  // namespace tensorpass

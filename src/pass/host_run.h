@@ -5,19 +5,34 @@
 
 namespace tensorpass {
 
-class HostRun {
+// Makes a graph's inputs from frames in host memory, and from the history that it is given to keep.
+class HostInputs {
  public:
-  explicit HostRun(std::shared_ptr<Build> build)
-      : build_(std::move(build)), continuity_(build_->graph().symbols.size()) {}
+  explicit HostInputs(const Graph& graph) : graph_(graph), continuity_(graph.symbols.size()) {}
 
-  Build& build() const { return *build_; }
-  // On each binding's `host_data`.
-  void run(const FrameBindings& frame);
+  std::vector<Tensor> gather(const FrameBindings& frame, Symbols symbols);
+  // Each output that is history, in turn, after a frame that did not fail.
+  void keep(Tensor history) { history_.push_back(std::move(history)); }
 
  private:
-  std::shared_ptr<Build> build_;
+  const Graph& graph_;
   Continuity continuity_;
   std::vector<Tensor> history_;
+};
+
+class HostRun {
+ public:
+  explicit HostRun(std::shared_ptr<Build> build) : build_(std::move(build)), inputs_(build_->graph()) {}
+
+  Build& build() const { return *build_; }
+  // On each binding's `host_data`. False if the frame is empty.
+  bool run(const FrameBindings& frame, uint64_t frame_number);
+
+ private:
+  void watch(size_t port, uint64_t frame_number, Tensor& tensor) const;
+
+  std::shared_ptr<Build> build_;
+  HostInputs inputs_;
 };
 
 }  // namespace tensorpass

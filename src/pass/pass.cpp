@@ -70,6 +70,7 @@ void Pass::take_ports(const FrameBindings& frame) {
   }
   std::ranges::transform(frame.outputs, scratch.output_images.begin(), &PortBinding::image);
   std::ranges::transform(frame.outputs, scratch.states.outputs.begin(), &PortBinding::state);
+  report_address_ = build_->watch.begin_frame(frame_count_);
   reservation_->history->bind(scratch.sizes.symbols(), frame, scratch.states);
   workspace().bind_images(static_cast<uint32_t>(frame_count_++ % preparer_.frames_in_flight()), scratch.input_images,
                           scratch.output_images);
@@ -85,6 +86,7 @@ Job Pass::begin(VkCommandBuffer commands, const FrameBindings& frame) {
   }
   workspace().check_health();
   fit_frame(frame);
+  workspace().begin_frame(static_cast<uint32_t>(frame_count_ % preparer_.frames_in_flight()));
   take_ports(frame);
   band_ = 0;
   part_ = 0;
@@ -95,12 +97,13 @@ Job Pass::begin(VkCommandBuffer commands, const FrameBindings& frame) {
 
 Run Pass::band_run() {
   FrameScratch& scratch = build_->frame;
-  if (!reservation_->bands) return {scratch.band_symbols, scratch.states.inputs, scratch.states.outputs};
+  if (!reservation_->bands)
+    return {scratch.band_symbols, scratch.states.inputs, scratch.states.outputs, report_address_};
   PortStates& states = scratch.band_states;
   std::ranges::copy(scratch.states.inputs, states.inputs.begin());
   std::ranges::copy(scratch.states.outputs, states.outputs.begin());
   reservation_->bands->place(cover_, band_, states.inputs, states.outputs);
-  return {scratch.band_symbols, states.inputs, states.outputs};
+  return {scratch.band_symbols, states.inputs, states.outputs, report_address_};
 }
 
 Job Pass::record_until_split(VkCommandBuffer commands) {
@@ -142,6 +145,7 @@ Job Pass::resume(VkCommandBuffer commands, uint64_t split_value) {
 void Pass::drop_job() {
   phase_ = Phase::Idle;
   reservation_->history->reset();
+  workspace().drop_frame();
 }
 
 void Pass::cancel() {
@@ -153,18 +157,23 @@ void Pass::cancel() {
   drop_job();
 }
 
-HostRun& Pass::host_run() {
+Build& Pass::start_host_frame() {
   if (preparer_.platform().has_device()) {
     fail(ErrorCode::InvalidArgument, "the pass's context has a device\n  use tp_pass_begin, or a context with none");
   }
-  std::shared_ptr<Build> latest = preparer_.latest().build;
-  if (!host_run_ || &host_run_->build() != latest.get()) host_run_.emplace(std::move(latest));
-  return *host_run_;
+  build_ = preparer_.latest().build;
+  if (!host_run_ || &host_run_->build() != build_.get()) host_run_.emplace(build_);
+  return *build_;
+}
+
+void Pass::run_on_host(const FrameBindings& frame) {
+  if (host_run_->run(frame, frame_count_)) ++frame_count_;
 }
 
 void Pass::collect() {
   if (!has_job()) return;
   if (phase_ != Phase::Recorded) fail(ErrorCode::InvalidArgument, "the pass's last job is still split");
+  build_->watch.gather_all();
   workspace().check_health();
   launch_times_ = workspace().collect();
 }

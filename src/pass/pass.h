@@ -38,10 +38,12 @@ class Pass {
   Job resume(VkCommandBuffer commands, uint64_t split_value);
   void cancel();
 
-  // For a context with no device.
-  HostRun& host_run();
+  // For a context with no device, in place of start_frame() and begin().
+  Build& start_host_frame();
+  void run_on_host(const FrameBindings& frame);
 
   void collect();
+  std::optional<Sighting> poll_watch() { return build_ ? build_->watch.poll() : std::nullopt; }
   size_t launch_count() const { return has_job() ? workspace().program().launches.size() : 0; }
   LaunchReport launch_report(size_t index) const;
 
@@ -64,7 +66,7 @@ class Pass {
   std::shared_ptr<Build> build_;
   Reservation* reservation_ = nullptr;
   Phase phase_ = Phase::Idle;
-  uint64_t frame_count_ = 0, split_count_ = 0;
+  uint64_t frame_count_ = 0, split_count_ = 0, report_address_ = 0;
   Bands::Cover cover_;
   int64_t band_ = 0;
   size_t part_ = 0;  // of the band

@@ -141,8 +141,6 @@ void mark_precision(const PassDescription& pass, Graph& graph, bool check_names)
   }
 }
 
-bool is_pass_file(const std::string& path) { return ascii_lowercase(path).ends_with(".toml"); }
-
 // `pass` has what it takes to read it.
 PassDescription complete(PassDescription pass, const std::optional<std::string_view>& model_bytes, PassFiles& files) {
   const Setting root = is_pass_file(pass.path) ? open_pass_file(pass, files) : open_model(pass, model_bytes, files);
@@ -165,6 +163,8 @@ PassDescription complete_from_package(PassDescription pass, const std::optional<
 
 }  // namespace
 
+bool is_pass_file(const std::string& path) { return ascii_lowercase(path).ends_with(".toml"); }
+
 PassDescription read_pass(const std::string& path, const PassOverrides& overrides) {
   PassDescription pass{.path = path, .raw_inputs = overrides.raw_inputs, .raw_outputs = overrides.raw_outputs};
   PassFiles files;
@@ -174,8 +174,11 @@ PassDescription read_pass(const std::string& path, const PassOverrides& override
 }
 
 PassDescription read_pass_again(const PassDescription& pass, PassFiles& files) {
-  PassDescription again{
-      .path = pass.path, .raw_inputs = pass.raw_inputs, .raw_outputs = pass.raw_outputs, .text = pass.text};
+  PassDescription again{.path = pass.path,
+                        .raw_inputs = pass.raw_inputs,
+                        .raw_outputs = pass.raw_outputs,
+                        .text = pass.text,
+                        .exposed = pass.exposed};
   if (!pass.files.package()) return complete(std::move(again), std::nullopt, files);
   again.path = pass.files.package()->name();
   return complete_from_package(std::move(again), std::nullopt, files);

@@ -31,8 +31,12 @@ struct PassDescription {
   // What it takes to read the pass again.
   PassFiles files;
   std::vector<RawTensor> raw_inputs, raw_outputs;
-  std::optional<std::string> text;  // of a pass file that came from memory
+  std::optional<std::string> text;   // of a pass file that came from memory
+  std::vector<std::string> exposed;  // layers that are Buffer outputs too, after the pass's own
 };
+
+// Otherwise it is a model.
+bool is_pass_file(const std::string& path);
 
 // Fails with InvalidInput, naming the file and the line.
 PassDescription read_pass(const std::string& path, const PassOverrides& overrides = {});
@@ -47,5 +51,8 @@ Graph lower_pass(const PassDescription& pass, std::span<const ExternalNetwork> e
 // A commented pass file that reads back as `pass`, given that the file will be saved at `destination`. Fails with
 // InvalidInput unless the pass is one network.
 std::string write_pass_file(const PassDescription& pass, const std::string& destination);
+
+// As a TOML string.
+std::string in_quotes(std::string_view text);
 
 }  // namespace tensorpass

@@ -21,8 +21,6 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
-std::string in_quotes(std::string_view text) { return '"' + escaped(text) + '"'; }
-
 std::string as_key(std::string_view name) {
   const bool is_bare =
       ascii_lowercase(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
@@ -167,6 +165,8 @@ std::string path_from(const std::string& destination, const std::string& path) {
 }
 
 }  // namespace
+
+std::string in_quotes(std::string_view text) { return '"' + escaped(text) + '"'; }
 
 std::string write_pass_file(const PassDescription& pass, const std::string& destination) {
   const PassStage& stage = pass.stages[0];

@@ -5,6 +5,7 @@
 
 #include "backends/onnxruntime/external_network.h"
 #include "model/bindings/network.h"
+#include "model/layers.h"
 #include "model/rewrites/rewrites.h"
 
 namespace tensorpass {
@@ -24,12 +25,32 @@ ExternalNetwork make_external(const PassDescription& pass, const PassStage& stag
   return kind == BackendKind::Cpu ? make_cpu_network(stage) : make_tensorrt_network(stage, pass.fp32_nodes);
 }
 
+// Before the outputs of history.
+void expose_layers(Graph& graph, std::span<const PortInfo> ports, size_t first_port, bool has_externals) {
+  const std::vector<ValueId> layers = list_layers(graph);
+  for (const PortInfo& port : ports) {
+    const auto layer =
+        std::ranges::find(layers, port.tensor, [&](ValueId value) -> auto& { return graph[value].name; });
+    if (layer == layers.end()) {
+      fail(has_externals ? ErrorCode::Unavailable : ErrorCode::InvalidInput, "there is no tensor '{}' to expose{}",
+           port.tensor, has_externals ? " in a network that another runtime runs" : "");
+    }
+    graph.outputs.insert(graph.outputs.begin() + static_cast<ptrdiff_t>(first_port++), {port.name, port.kind, *layer});
+  }
+}
+
 }  // namespace
 
 PassModel::PassModel(PassDescription description)
     : description_(std::move(description)),
       inputs_(input_ports(description_.stages)),
-      outputs_(output_ports(description_.stages)) {}
+      outputs_(output_ports(description_.stages)) {
+  for (const std::string& tensor : description_.exposed) {
+    std::string name = tensor;
+    while (std::ranges::count(outputs_, name, &PortInfo::name) > 0) name += "'";
+    outputs_.push_back({name, tensor});
+  }
+}
 
 bool PassModel::has_history() const {
   const auto looks_back = [](const ImageSource& source) { return source.origin == Origin::History || source.age > 0; };
@@ -52,7 +73,10 @@ const Graph& PassModel::graph(const Externals& externals) const {
     std::vector<ExternalNetwork> networks(description_.stages.size());
     for (const auto& [stage, kind] : externals)
       networks[stage] = make_external(description_, description_.stages[stage], kind);
-    return simplify(lower_pass(description_, networks));
+    Graph made = simplify(lower_pass(description_, networks));
+    const size_t own = outputs_.size() - description_.exposed.size();
+    if (own < outputs_.size()) expose_layers(made, std::span(outputs_).subspan(own), own, !externals.empty());
+    return made;
   });
 }
 
@@ -69,6 +93,10 @@ Externals PassModel::not_compiled(BackendKind kind) const {
   Externals externals;
   for (const size_t stage : refused) externals[stage] = kind;
   return externals;
+}
+
+const std::vector<ValueId>& PassModel::layers() const {
+  return layers_.get([&] { return list_layers(signature()); });
 }
 
 const Graph& PassModel::signature() const {

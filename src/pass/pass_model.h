@@ -34,6 +34,8 @@ class PassModel {
   Externals not_compiled(BackendKind kind) const;
   // For its ports: graph(), or else one in which `cpu` has what cannot be compiled.
   const Graph& signature() const;
+  // Of signature().
+  const std::vector<ValueId>& layers() const;
 
  private:
   PassDescription description_;
@@ -41,6 +43,7 @@ class PassModel {
   mutable std::mutex mutex_;
   mutable std::map<Externals, Lazy<Graph>> graphs_;
   Lazy<std::vector<size_t>> not_compiled_;
+  Lazy<std::vector<ValueId>> layers_;
 };
 
 // Whether an unbound port is given the frame's jitter.

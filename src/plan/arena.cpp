@@ -59,11 +59,10 @@ ArenaLayout reuse_blocks(std::span<const ArenaRequest> requests, std::vector<siz
 }
 
 ArenaLayout guarded(std::span<const ArenaRequest> requests, uint64_t guard_bytes) {
-  ArenaLayout layout{.bytes = aligned(guard_bytes)};
-  for (const ArenaRequest& request : requests) {
-    layout.byte_offsets.push_back(layout.bytes);
-    layout.bytes += block_bytes(request) + aligned(guard_bytes);
-  }
+  std::vector<ArenaRequest> widened(requests.begin(), requests.end());
+  for (ArenaRequest& request : widened) request.bytes = block_bytes(request) + 2 * aligned(guard_bytes);
+  ArenaLayout layout = lay_out_arena(widened);
+  for (uint64_t& offset : layout.byte_offsets) offset += aligned(guard_bytes);
   return layout;
 }
 

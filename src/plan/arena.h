@@ -19,8 +19,7 @@ struct ArenaLayout {
   uint64_t bytes = 0;
 };
 
-// Tensors whose lifetimes do not meet share memory. With guard bytes nothing is shared, and each tensor has at least
-// that many unused bytes on both sides.
+// Tensors whose lifetimes do not meet share memory. While it lives, each has `guard_bytes` of its own on both sides.
 ArenaLayout lay_out_arena(std::span<const ArenaRequest> requests, uint64_t guard_bytes = 0);
 
 }  // namespace tensorpass

@@ -36,7 +36,14 @@ struct Step {
   std::vector<StorageId> tensors;
 };
 
+// What is done about NaNs and infinities at the ports.
+struct PortWatch {
+  std::optional<StorageId> tallies;  // if they are counted
+  bool sanitizes = false;            // in images and in history, they become 0
+};
+
 struct Plan {
+  PortWatch watch;
   std::vector<Storage> storages;
   std::vector<Step> steps;               // by stage
   std::vector<int64_t> typical_symbols;  // stand in for extents in choices that affect only speed

@@ -41,7 +41,7 @@ std::string after_writing_word(int word) {
   Workspace workspace(platform(),
                       planted({.name = "stray", .source = source, .threads = 1},
                               glsl_target(platform().device(), false), CudaRoute::CommandBuffer),
-                      {}, {.check_memory = true});
+                      {}, {.debug = true});
   kit::run_commands(device(), [&](VkCommandBuffer commands) { workspace.record_part(commands, {}, 0); });
   return error_of([&] { workspace.collect(); });
 }
@@ -49,8 +49,8 @@ std::string after_writing_word(int word) {
 TEST(Guards, CatchAWriteOnEitherSideOfATensor) {
   EXPECT_EQ(after_writing_word(0), "no error");
   EXPECT_EQ(after_writing_word(15), "no error");
-  EXPECT_EQ(after_writing_word(16), "a kernel wrote 1 bytes after the tensor that 'planted' (by hand) makes");
-  EXPECT_EQ(after_writing_word(-1), "a kernel wrote 4 bytes before the tensor that 'planted' (by hand) makes");
+  EXPECT_TRUE(after_writing_word(16).starts_with("the kernel of 'planted' (by hand) wrote up to 4 bytes past the end"));
+  EXPECT_TRUE(after_writing_word(-2).starts_with("the kernel of 'planted' (by hand) wrote up to 8 bytes before the"));
 }
 
 TEST(Limits, TooMuchSharedMemoryIsRefusedBeforeLaunch) {

@@ -18,14 +18,14 @@ std::vector<ArenaRequest> random_requests(unsigned seed, size_t count = 40) {
   return requests;
 }
 
-// The least distance between two tensors; with `live_only`, between two whose lifetimes meet.
-int64_t least_gap(const std::vector<ArenaRequest>& requests, const ArenaLayout& layout, bool live_only) {
+// The least distance between two tensors whose lifetimes meet.
+int64_t least_gap(const std::vector<ArenaRequest>& requests, const ArenaLayout& layout) {
   int64_t least = INT64_MAX;
   for (size_t a = 0; a < requests.size(); ++a) {
     for (size_t b = 0; b < requests.size(); ++b) {
       const bool apart =
           requests[a].last_step < requests[b].first_step || requests[b].last_step < requests[a].first_step;
-      if (a == b || (live_only && apart) || layout.byte_offsets[a] > layout.byte_offsets[b]) continue;
+      if (a == b || apart || layout.byte_offsets[a] > layout.byte_offsets[b]) continue;
       least =
           std::min(least, static_cast<int64_t>(layout.byte_offsets[b] - layout.byte_offsets[a] - requests[a].bytes));
     }
@@ -37,7 +37,7 @@ TEST(Arena, LiveTensorsNeverOverlap) {
   for (unsigned seed = 0; seed < 50; ++seed) {
     const std::vector<ArenaRequest> requests = random_requests(seed);
     const ArenaLayout layout = lay_out_arena(requests);
-    EXPECT_GE(least_gap(requests, layout, true), 0) << "seed " << seed;
+    EXPECT_GE(least_gap(requests, layout), 0) << "seed " << seed;
     for (size_t i = 0; i < requests.size(); ++i) {
       EXPECT_EQ(layout.byte_offsets[i] % kArenaAlignment, 0U);
       EXPECT_LE(layout.byte_offsets[i] + requests[i].bytes, layout.bytes);
@@ -48,7 +48,7 @@ TEST(Arena, LiveTensorsNeverOverlap) {
 TEST(Arena, ThousandsOfTensorsAreKeptApartAndReused) {
   const std::vector<ArenaRequest> requests = random_requests(0, 2500);
   const ArenaLayout layout = lay_out_arena(requests);
-  EXPECT_GE(least_gap(requests, layout, true), 0);
+  EXPECT_GE(least_gap(requests, layout), 0);
   EXPECT_LT(layout.bytes, 40 * 5000U);
 }
 
@@ -61,9 +61,11 @@ TEST(Arena, AChainTakesTwoTensors) {
 TEST(Arena, GuardsSurroundEveryTensor) {
   const std::vector<ArenaRequest> requests = random_requests(1);
   const ArenaLayout layout = lay_out_arena(requests, 300);
-  EXPECT_GE(least_gap(requests, layout, false), 300);
-  EXPECT_GE(layout.byte_offsets.front(), 300U);
-  EXPECT_GE(layout.bytes, layout.byte_offsets.back() + requests.back().bytes + 300);
+  EXPECT_GE(least_gap(requests, layout), 600);
+  for (size_t i = 0; i < requests.size(); ++i) {
+    EXPECT_GE(layout.byte_offsets[i], 300U);
+    EXPECT_GE(layout.bytes, layout.byte_offsets[i] + requests[i].bytes + 300);
+  }
 }
 
 }  // namespace

@@ -40,7 +40,8 @@ class Network {
     return layer(layer(layer(concat({upsample(middle, {2, 2}), input}, 1), 64), 32), 3);
   }
 
-  Program generate(Value output, const Target& target, const ProgramOptions& options = {}) {
+  Program generate(Value output, const Target& target, ProgramOptions options = {}) {
+    options.watch = false;
     builder_.output("y", PortKind::Buffer, output);
     return generate_program(builder_.finish(), target, options);
   }

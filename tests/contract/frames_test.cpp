@@ -246,7 +246,7 @@ TEST(OlderCards, KernelsMatchOnnxRuntime) {
   const std::array input{random_image({137, 23})};
   for (const char* capability : {"75", "86"}) {
     const ScopedVariable older("TENSORPASS_COMPUTE_CAPABILITY", capability);
-    kit::Runner runner(shared_host(), model, {.flags = TP_PASS_CHECK_MEMORY, .backends = "cuda"});
+    kit::Runner runner(shared_host(), model, {.flags = TP_PASS_DEBUG, .backends = "cuda"});
     EXPECT_LT(largest_difference(runner.run(input)[0].floats, reference(model, input[0])), 5e-3) << capability;
   }
 }

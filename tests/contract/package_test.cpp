@@ -25,7 +25,7 @@ struct Player {
   std::string run(const std::string& path, const char* backends) const {
     const tp::Model model = *tp::Model::load({.path = path.c_str()});
     const std::array input{random_image({37, 23})};
-    kit::Runner runner(host, model, {.flags = TP_PASS_CHECK_MEMORY, .backends = backends});
+    kit::Runner runner(host, model, {.flags = TP_PASS_DEBUG, .backends = backends});
     EXPECT_LT(largest_difference(runner.run(input)[0].floats, reference(load(networks::unet()), input[0])), 5e-3);
     return runner.pass().info().backend;
   }

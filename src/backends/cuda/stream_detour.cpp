@@ -24,8 +24,8 @@ class StreamDetour final : public Detour {
       for (size_t index = range.first; index <= range.end; ++index) {
         events_.emplace_back(cuda_, "make an event", driver_.cuEventDestroy, driver_.cuEventCreate, CU_EVENT_DEFAULT);
       }
-      return;
     }
+    if (context.options.time_launches || context.options.debug) return;
     const std::vector<PortState> unbound(context.loaded.input_count());
     for (Piece& piece : pieces_) {
       if (!piece.routine) build_graph(piece, {context.largest, unbound});
@@ -47,8 +47,7 @@ class StreamDetour final : public Detour {
 
   void check_health() const override { stream_->check_health(); }
 
-  // The arena's ownership is not transferred: only the time matters here.
-  void rehearse(const Run& run) override {
+  void run_now(const Run& run) override {
     const CudaContext::Scope scope(cuda_);
     enqueue(run);
     driver_.check(stream_->drain(), "run the network");
@@ -71,7 +70,7 @@ class StreamDetour final : public Detour {
     CUgraphNode handle = nullptr;
     Dispatch dispatch;  // that the graph holds
   };
-  // Neighbouring kernels, or one routine. Kernels that are timed have no graph.
+  // Neighbouring kernels, or one routine. Kernels that are timed or debugged have no graph.
   struct Piece {
     std::vector<Node> nodes;
     StreamFunction routine;
@@ -140,10 +139,30 @@ class StreamDetour final : public Detour {
         continue;
       }
       for (Node& node : piece.nodes) {
-        if (run.includes(*node.launch)) piece.routine ? piece.routine(call_of(node, run)) : enqueue_kernel(node, run);
+        const auto start = [&] { piece.routine ? piece.routine(call_of(node, run)) : enqueue_kernel(node, run); };
+        if (run.includes(*node.launch)) context_.guards != nullptr ? run_guarded(node, run, start) : start();
         mark_time();
       }
     }
+  }
+
+  // CUDA reports a fault at some later call, so nothing else may be under way.
+  void run_guarded(const Node& node, const Run& run, const std::function<void()>& start) {
+    const Guards& guards = *context_.guards;
+    const CUdeviceptr arena = stream_->arena().address();
+    guards.poison(node.index, run.symbols, [&](uint64_t offset, uint64_t bytes) {
+      driver_.check(driver_.cuMemsetD32Async(arena + offset, kPoison, bytes / 4, stream_->handle()), "fill a guard");
+    });
+    driver_.check(stream_->drain(), "finish its earlier work");
+    start();
+    try {
+      driver_.check(stream_->drain(), "finish it");
+    } catch (const Error& error) {
+      throw LaunchFault(*node.launch, fmt::format("faulted: {}\n  compute-sanitizer names the line", error.what()));
+    }
+    guards.copy_out(node.index, run.symbols, [&](uint64_t from, uint64_t to) {
+      driver_.check(driver_.cuMemcpyDtoH(guards.copies() + to, arena + from, kGuardBytes), "read a guard");
+    });
   }
 
   void enqueue_graph(Piece& piece, const Run& run) {

@@ -38,16 +38,22 @@ class CpuDetour final : public Detour {
 
   void launch(const Run& run, uint64_t value) override {
     context_.timelines.wait_until_ready(value);
+    run_now(run);
+    context_.timelines.signal_done(value);
+  }
+
+  void run_now(const Run& run) override {
+    if (!run.includes(context_.loaded.program().launches[launch_])) return;
     const Stopwatch stopwatch;
     std::vector<DenseTensor> tensors;
     for (const Copy& copy : copies_)
       tensors.push_back({copy.mapped.mapped(), evaluate(call_.shapes[tensors.size()], run.symbols)});
     call_.routine->run_in_place(std::span(tensors).first(input_count()), std::span(tensors).subspan(input_count()));
     milliseconds_ = context_.options.time_launches ? stopwatch.milliseconds() : 0;
-    context_.timelines.signal_done(value);
   }
 
   void record_return(VkCommandBuffer commands, const Run& run) override {
+    if (context_.guards != nullptr) context_.guards->record_poison(commands, launch_, run.symbols);
     device_.barrier(commands, kAnyAccess, kAnyAccess);
     for (const Copy& output : std::span(copies_).subspan(input_count())) {
       const VkBufferCopy region{0, output.arena_offset, static_cast<uint64_t>(output.bytes.evaluate(run.symbols))};

@@ -22,7 +22,7 @@
   X(cuGraphUpload) X(cuImportExternalMemory) X(cuImportExternalSemaphore) X(cuInit) X(cuLaunchKernel) X(cuMemAlloc) \
   X(cuMemFree) X(cuMemcpyHtoDAsync) X(cuModuleGetFunction) X(cuModuleLoadData) X(cuModuleUnload) \
   X(cuSignalExternalSemaphoresAsync) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamQuery) X(cuStreamSynchronize) \
-  X(cuWaitExternalSemaphoresAsync) X(cuDriverGetVersion) X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate) \
+  X(cuWaitExternalSemaphoresAsync) X(cuMemcpyDtoH) X(cuMemsetD32Async) X(cuDriverGetVersion) X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate) \
   X(cuLinkDestroy)
 // clang-format on
 

@@ -127,6 +127,8 @@ std::string Nvrtc::compile(const std::string& source, const std::string& name, c
 
   const std::string target = "--gpu-architecture=" + architecture;
   std::vector<const char*> options{target.c_str(), kStandard, kDeviceByDefault};
+  // Only a user's code has line marks, and compute-sanitizer and Nsight Compute can then name its lines.
+  if (source.find("\n#line ") != std::string::npos) options.push_back("--generate-line-info");
   if (version_ >= 1209) options.push_back("--no-cache");  // its own would duplicate ours, and start the CUDA driver
   const nvrtcResult result = api_->nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
   if (result == NVRTC_ERROR_INVALID_OPTION || result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE) {

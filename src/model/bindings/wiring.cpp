@@ -80,6 +80,10 @@ Graph Wiring::finish(std::span<const PortInfo> host_inputs) {
   if (moment_) order.push_back(place_of(moment_));
   Graph graph = builder_.finish();
   reorder_inputs(graph, order);
+  for (size_t index = 0; index < kept_.size(); ++index) {
+    graph.inputs[host_inputs.size() + index].is_history = true;
+    graph.outputs[graph.outputs.size() - kept_.size() + index].is_history = true;
+  }
   return graph;
 }
 

@@ -82,6 +82,13 @@ bool scales_far_up(const Graph& graph, const Node& node) {
   });
 }
 
+// A root is nearer to 1 than its operand is.
+bool raises_far_up(const Graph& graph, const Node& node) {
+  const auto* exponent = is_elementwise(node, Power) ? graph[node.inputs[1]].as<op::Constant>() : nullptr;
+  const auto is_root = [](float value) { return value >= 0 && value <= 1; };
+  return has_wide_range(node) && !(exponent != nullptr && std::ranges::all_of(exponent->tensor->floats, is_root));
+}
+
 // Results that may pass fp16's range after the last convolution, such as 16-bit samples or radiance.
 Flags find_wide_results(const Graph& graph) {
   Flags convolved(graph.nodes.size());
@@ -93,7 +100,7 @@ Flags find_wide_results(const Graph& graph) {
   Flags found(graph.nodes.size());
   for (size_t i = 0; i < found.size(); ++i) {
     const Node& node = graph.nodes[i];
-    found[i] = !convolved[i] && (is_elementwise(node, Exp) || scales_far_up(graph, node) || any_flagged(node, found));
+    found[i] = !convolved[i] && (raises_far_up(graph, node) || scales_far_up(graph, node) || any_flagged(node, found));
   }
   return found;
 }

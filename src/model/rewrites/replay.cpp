@@ -42,6 +42,9 @@ Graph rebuild(const Graph& graph, const NodeRewrite& rewrite) {
   for (const Port& port : graph.outputs) builder.output(port.name, port.kind, values[static_cast<size_t>(port.value)]);
   Graph result = builder.finish();
   result.requirements = std::move(requirements);
+  for (const auto side : {&Graph::inputs, &Graph::outputs}) {
+    for (size_t i = 0; i < (graph.*side).size(); ++i) (result.*side)[i].is_history = (graph.*side)[i].is_history;
+  }
   return result;
 }
 

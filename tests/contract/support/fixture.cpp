@@ -121,7 +121,7 @@ void OnBackend::SetUp() {
 
 tp::PassDesc OnBackend::desc(tp::PassDesc given) {
   given.backends = GetParam();
-  given.flags |= TP_PASS_CHECK_MEMORY;
+  given.flags |= TP_PASS_DEBUG;
   return given;
 }
 

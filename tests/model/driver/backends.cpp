@@ -52,7 +52,7 @@ class Compiled : public Subject {
   Compiled(const kit::Host& host, const Request& request)
       : model_(load_raw(request)),
         runner_(host, model_,
-                {.flags = request.flags | TP_PASS_CHECK_MEMORY,
+                {.flags = request.flags | TP_PASS_DEBUG,
                  .backends = request.target.c_str(),
                  .precision = request.fp32 ? TP_PRECISION_FP32 : TP_PRECISION_FP16,
                  .tiling = request.tiling}) {}

@@ -1,0 +1,94 @@
+// Names each argument by a port, and makes raw the tensors that are given as they are.
+#include "apps/run_job.h"
+
+#include <algorithm>
+
+#include "apps/run_outputs.h"
+#include "apps/setup.h"
+#include "kit/files/error.h"
+#include "kit/files/file.h"
+
+namespace app {
+namespace {
+
+using Ports = std::vector<tp::Port>;
+
+// Names every argument by a port or a sequence. Those with no name take the ports that are left, in order.
+std::vector<NamedPath> name_arguments(const std::vector<std::string>& arguments, const Ports& ports,
+                                      const char* direction) {
+  std::vector<std::string> names;
+  for (const tp::Port& port : ports) {
+    for (const std::string& name : {sequence_name(port.name), std::string(port.name), std::string(port.tensor)}) {
+      if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+    }
+  }
+  std::vector<NamedPath> paths;
+  for (const std::string& argument : arguments) {
+    NamedPath& given = paths.emplace_back(parse_named_path(argument, names));
+    if (given.path.empty()) kit::refuse("an {}'s path is empty", direction);
+    if (given.name.empty()) continue;
+    const tp::Port& port = find_port(ports, given.name);
+    if (given.name != port.name) given.name = sequence_name(port.name);
+  }
+  for (NamedPath& given : paths) {
+    if (!given.name.empty()) continue;
+    const auto is_free = [&](const tp::Port& port) {
+      const auto takes_it = [&](const NamedPath& other) {
+        return other.name == port.name || other.name == sequence_name(port.name);
+      };
+      return port.default_values == nullptr && std::ranges::none_of(paths, takes_it);
+    };
+    const auto port = std::ranges::find_if(ports, is_free);
+    if (port == ports.end()) {
+      kit::refuse("{}: the pass has no {} left for this\n  for many files, give their folder", given.path, direction);
+    }
+    given.name = sequence_name(port->name);
+  }
+  return paths;
+}
+
+tp::Shape to_shape(const std::vector<int64_t>& extents, const std::string& path) {
+  if (extents.size() > TP_MAX_RANK)
+    kit::refuse("{}: it has {} axes, and the limit is {}", path, extents.size(), int{TP_MAX_RANK});
+  tp::Shape shape{.rank = static_cast<uint32_t>(extents.size())};
+  std::ranges::copy(extents, shape.extents);
+  return shape;
+}
+
+}  // namespace
+
+const tp::Port& find_port(const Ports& ports, const std::string& name) {
+  auto port = std::ranges::find(ports, name, [](const tp::Port& each) { return std::string(each.name); });
+  if (port == ports.end())
+    port = std::ranges::find(ports, name, [](const tp::Port& each) { return sequence_name(each.name); });
+  if (port == ports.end())
+    port = std::ranges::find(ports, name, [](const tp::Port& each) { return std::string(each.tensor); });
+  return *port;
+}
+
+Job load_job(const std::string& path, const std::vector<std::string>& inputs, const std::vector<std::string>& outputs) {
+  tp::Model bound = load_model(path);
+  const Ports input_ports = kit::take(bound.ports(TP_INPUT));
+  const Ports output_ports = kit::take(bound.ports(TP_OUTPUT));
+  Job job{{}, name_arguments(inputs, input_ports, "input"), name_arguments(outputs, output_ports, "output")};
+
+  std::vector<tp::RawTensor> raw;
+  const auto make_raw = [&](NamedPath& given, const Ports& ports, tp_direction direction, const tp::Shape& shape) {
+    raw.push_back({.direction = direction, .name = find_port(ports, given.name).tensor, .shape = shape});
+    given.name = raw.back().name;
+  };
+  for (NamedPath& given : job.inputs) {
+    if (const auto shape = tensor_shape(given.path))
+      make_raw(given, input_ports, TP_INPUT, to_shape(*shape, given.path));
+  }
+  const bool only_tensors = raw.size() == job.inputs.size();
+  for (NamedPath& given : job.outputs) {
+    if (is_output_folder(given.path) ? only_tensors : kit::lowercase_extension(given.path) == ".npy") {
+      make_raw(given, output_ports, TP_OUTPUT, {});
+    }
+  }
+  job.model = raw.empty() ? std::move(bound) : load_model(path, raw);
+  return job;
+}
+
+}  // namespace app
