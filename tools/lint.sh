@@ -26,7 +26,10 @@ check clang-format --dry-run --Werror "${files[@]}"
 
 # GCC searches the environment's headers unasked, so CMake leaves them out of the commands.
 echo "== clang-tidy"
+mkdir -p build/lint
+python tools/unfold_unity.py build/compile_commands.json >build/lint/compile_commands.json
 printf '%s\n' "${files[@]}" | sed -n '/\.c\(pp\)\?$/p' |
-  xargs --no-run-if-empty -P "$(nproc)" -n 1 clang-tidy --quiet -p build --extra-arg=-isystem"$CONDA_PREFIX/include" \
-    --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics || status=1
+  xargs --no-run-if-empty -P "$(nproc)" -n 1 clang-tidy --quiet -p build/lint \
+    --extra-arg=-isystem"$CONDA_PREFIX/include" --extra-arg=-Wno-unknown-warning-option \
+    --extra-arg=-fno-caret-diagnostics || status=1
 exit $status

@@ -14,7 +14,7 @@ using glm::vec2;
 using glm::vec3;
 using glm::vec4;
 
-constexpr float kTurn = glm::two_pi<float>();
+constexpr float kFullTurn = glm::two_pi<float>();
 constexpr int kTextureSide = 256;
 
 float value_noise(vec2 uv, glm::ivec2 cells, uint32_t seed) {
@@ -36,8 +36,8 @@ kit::Image make_texture(const std::function<vec4(int x, int y)>& texel) {
 }
 
 vec3 round_about_y(float turns, vec2 radius_and_height) {
-  return {radius_and_height.x * std::sin(turns * kTurn), radius_and_height.y,
-          radius_and_height.x * std::cos(turns * kTurn)};
+  return {radius_and_height.x * std::sin(turns * kFullTurn), radius_and_height.y,
+          radius_and_height.x * std::cos(turns * kFullTurn)};
 }
 
 }  // namespace
@@ -152,7 +152,7 @@ void SceneBuilder::lathe(MaterialId material, const vec3& base, const std::vecto
   const float repeat = batches_[material].texture_size;
   vec2 metres(repeat, 0);
   for (int i = 0; i < segments; ++i) {
-    metres.x = std::max(metres.x, std::round(profile[i].x * kTurn / repeat) * repeat);
+    metres.x = std::max(metres.x, std::round(profile[i].x * kFullTurn / repeat) * repeat);
     metres.y += glm::distance(profile[i], profile[i + 1]);
   }
   surface(material, {sides, segments}, metres, [&](vec2 uv) {
@@ -164,9 +164,10 @@ void SceneBuilder::lathe(MaterialId material, const vec3& base, const std::vecto
 }
 
 void SceneBuilder::sphere(MaterialId material, const vec3& center, float radius) {
-  surface(material, radius > 0.1F ? glm::ivec2(32, 16) : glm::ivec2(8, 5), vec2(kTurn, kTurn / 2) * radius,
+  surface(material, radius > 0.1F ? glm::ivec2(32, 16) : glm::ivec2(8, 5), vec2(kFullTurn, kFullTurn / 2) * radius,
           [&](vec2 uv) {
-            return center + radius * round_about_y(uv.x, {std::sin(uv.y * kTurn / 2), -std::cos(uv.y * kTurn / 2)});
+            return center +
+                   radius * round_about_y(uv.x, {std::sin(uv.y * kFullTurn / 2), -std::cos(uv.y * kFullTurn / 2)});
           });
 }
 
@@ -175,9 +176,10 @@ void SceneBuilder::tube(MaterialId material, float radius, int steps, const std:
   const vec3 bend = glm::cross(chord, curve(0.6F) - curve(0));
   const bool straight = glm::length(bend) < 1e-3F * glm::dot(chord, chord);
   const vec3 side = glm::normalize(straight ? glm::cross(chord, vec3(0.53F, 0.21F, 0.82F)) : bend);
-  surface(material, {radius > 0.03F ? 10 : 5, steps}, {kTurn * radius, glm::length(chord) / 0.3F}, [&](vec2 uv) {
+  surface(material, {radius > 0.03F ? 10 : 5, steps}, {kFullTurn * radius, glm::length(chord) / 0.3F}, [&](vec2 uv) {
     const vec3 along = glm::normalize(curve(uv.y + 0.01F) - curve(uv.y - 0.01F));
-    return curve(uv.y) + radius * (side * std::cos(uv.x * kTurn) + glm::cross(along, side) * std::sin(uv.x * kTurn));
+    return curve(uv.y) +
+           radius * (side * std::cos(uv.x * kFullTurn) + glm::cross(along, side) * std::sin(uv.x * kFullTurn));
   });
 }
 

@@ -5,19 +5,19 @@
 
 namespace {
 
-constexpr VkExtent2D kExtent{8, 8};
+constexpr VkExtent2D kHistoryExtent{8, 8};
 
 class History : public OnBackend {
  protected:
   // What the accumulator makes of a centre pixel, from an image of ones.
-  float frame(tp::Pass& pass, bool reset = false, VkExtent2D extent = kExtent) {
+  float frame(tp::Pass& pass, bool reset = false, VkExtent2D extent = kHistoryExtent) {
     const tp::Binding in{.view = ones_.view(), .extent = extent};
     const tp::Binding out = result_.binding();
     run_frame(pass, {.inputs = {&in, 1}, .outputs = {&out, 1}, .reset = reset});
-    return kit::download_rgba(device(), result_)[size_t{4} * (3 * kExtent.width + 3)];
+    return kit::download_rgba(device(), result_)[size_t{4} * (3 * kHistoryExtent.width + 3)];
   }
 
-  kit::GpuImage ones_ = filled_image(kExtent, 1), result_ = filled_image(kExtent, -1);
+  kit::GpuImage ones_ = filled_image(kHistoryExtent, 1), result_ = filled_image(kHistoryExtent, -1);
 };
 INSTANTIATE_TEST_SUITE_P(, History, testing::Values("cuda", "cuda-interop", "vulkan", "cpu"), backend_test_name);
 
@@ -27,7 +27,7 @@ TEST_P(History, IsForgottenOnAResetAResizeANewReservationAndACancel) {
   const tp::Model model = load(networks::accumulator());
   EXPECT_TRUE(model.info().has_history);
   EXPECT_EQ(model.ports(TP_INPUT)->size(), 1U);
-  tp::Pass pass = compile(model, kExtent);
+  tp::Pass pass = compile(model, kHistoryExtent);
   EXPECT_EQ(pass.info().history_bytes, 8 * 8 * 4 * sizeof(float));
   EXPECT_EQ(frame(pass), kFirst);
   EXPECT_EQ(frame(pass), kSecond);
@@ -35,7 +35,7 @@ TEST_P(History, IsForgottenOnAResetAResizeANewReservationAndACancel) {
   EXPECT_EQ(frame(pass, false, {7, 8}), kFirst);
   frame(pass, false, {0, 0});  // is no frame at all
   EXPECT_EQ(frame(pass, false, {7, 8}), kSecond);
-  pass.reserve({kExtent}).check();
+  pass.reserve({kHistoryExtent}).check();
   EXPECT_EQ(frame(pass, false, {7, 8}), kFirst);
 
   EXPECT_EQ(frame(pass), kFirst);
@@ -49,8 +49,8 @@ TEST_P(History, IsForgottenOnAResetAResizeANewReservationAndACancel) {
 
 TEST_P(History, IsEachViewsOwn) {
   const tp::Model model = load(networks::accumulator());
-  tp::Pass left = compile(model, kExtent);
-  tp::Pass right = compile(model, kExtent);
+  tp::Pass left = compile(model, kHistoryExtent);
+  tp::Pass right = compile(model, kHistoryExtent);
   EXPECT_EQ(frame(left), kFirst);
   EXPECT_EQ(frame(right), kFirst);
   EXPECT_EQ(frame(left), kSecond);
@@ -68,12 +68,12 @@ TEST_P(History, MovesByTheChangeInJitterIfAskedTo) {
   for (const auto& [use, x, y] : {std::tuple{"ignore", 3, 4}, {"add", 2, 6}, {"remove", 4, 2}}) {
     const tp::Model model = load(networks::accumulator(std::string("{ image = 'motion', jitter = '") + use + "' }"));
     EXPECT_EQ(model.info().uses_jitter, use != std::string_view("ignore"));
-    tp::Pass pass = compile(model, kExtent);
+    tp::Pass pass = compile(model, kHistoryExtent);
     std::vector<float> pixels(size_t{4} * 8 * 8);
     const auto red = [&](int column, int row) -> float& { return pixels[size_t{4} * (row * 8 + column)]; };
     red(3, 4) = 16;
     kit::upload_rgba(device(), ones_, pixels);
-    const kit::GpuImage zeros = filled_image(kExtent, 0);
+    const kit::GpuImage zeros = filled_image(kHistoryExtent, 0);
     const tp::Binding out = result_.binding();
     run_frame(pass,
               {.inputs = std::array{ones_.binding(), zeros.binding()}, .outputs = {&out, 1}, .jitter = {-0.5F, 1}});

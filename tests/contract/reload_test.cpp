@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr VkExtent2D kExtent{6, 4};
+constexpr VkExtent2D kFrame{6, 4};
 
 std::string adding(const std::string& amount) {
   return "#include \"amount.h\"\nvoid pixel(Pass pass, int x, int y) {\n  store(pass.b, x, y, load(pass.a, x, y) + " +
@@ -27,18 +27,18 @@ class Reload : public OnBackend {
     save(folder_ / "amount.h", "#define AMOUNT 1.0f");
     save(kernel_path(), adding("AMOUNT"));
     save(folder_ / "p.toml", text);
-    return compile(*tp::Model::load({.path = (folder_ / "p.toml").c_str()}), kExtent);
+    return compile(*tp::Model::load({.path = (folder_ / "p.toml").c_str()}), kFrame);
   }
   tp::Pass open_kernel() { return open(kernel_lines() + "inputs = ['a']\noutputs = ['b']\n"); }
 
-  std::vector<float> frame(tp::Pass& pass, VkExtent2D room = kExtent) {
+  std::vector<float> frame(tp::Pass& pass, VkExtent2D room = kFrame) {
     const kit::GpuImage result = filled_image(room, -1);
     run_frame(pass, tens_.binding(), result.binding());
     return kit::download_rgba(device(), result);
   }
 
   Scratch folder_;
-  kit::GpuImage tens_ = filled_image(kExtent, 10);
+  kit::GpuImage tens_ = filled_image(kFrame, 10);
 };
 INSTANTIATE_TEST_SUITE_P(, Reload, testing::Values("cuda", "cuda-interop", "vulkan"), backend_test_name);
 
@@ -75,7 +75,7 @@ TEST_P(Reload, MayChangeShapesAndHistory) {
                                "outputs.b.shape = [1, 4, '2 * height', '2 * width']");
   const std::optional<tp::Model> model = *pass.reload();
   ASSERT_TRUE(model && model->info().has_history);
-  const VkExtent2D room = *model->output_extent({kExtent});
+  const VkExtent2D room = *model->output_extent({kFrame});
   EXPECT_EQ(room.width, 12U);
   EXPECT_THROW(frame(pass), std::exception) << "the old output has too little room";
   EXPECT_EQ(frame(pass, room).back(), 10);
@@ -123,7 +123,7 @@ TEST_P(Chain, MixesLanguagesAndBackEnds) {
   const std::string backends = std::string(GetParam()) + ",cpu";
   tp::Pass pass = *shared_host().context().compile(*tp::Model::load({.path = (folder_ / "p.toml").c_str()}),
                                                    {.flags = TP_PASS_TIME_LAUNCHES, .backends = backends.c_str()});
-  pass.reserve({kExtent}).check();
+  pass.reserve({kFrame}).check();
   EXPECT_STREQ(pass.info().stages[3].backend, "cpu");
   for (int repeat = 0; repeat < 3; ++repeat) EXPECT_EQ(frame(pass)[0], 40 + 60 + 60 + 90 + 4 * 101);
   for (const tp::LaunchInfo& launch : pass.launches()) EXPECT_GT(launch.milliseconds, 0) << launch.summary;
@@ -136,8 +136,8 @@ TEST_P(Chain, GivesAKernelItsParametersAndTheFramesJitter) {
                                "parameters = { gain = { value = 2, min = -1, max = 8 }, jitter = [0, 0] }");
   const tp::Model model = *tp::Model::load({.path = (folder_ / "p.toml").c_str()});
   EXPECT_EQ(model.ports(TP_INPUT)->at(1).max_value, 8);
-  tp::Pass pass = compile(model, kExtent);
-  const kit::GpuImage result = filled_image(kExtent, -1);
+  tp::Pass pass = compile(model, kFrame);
+  const kit::GpuImage result = filled_image(kFrame, -1);
   const tp::Binding out = result.binding();
   for (const float gain : {3.0F, 5.0F}) {
     const std::array inputs{tens_.binding(), tp::Binding{.name = "gain", .values = &gain, .value_count = 1}};

@@ -111,6 +111,7 @@ def test_fetch_content(project, tmp_path, check_host):
 
     # With the build's own settings, its compiler cache has every object already.
     names = ["CXX_COMPILER", "BUILD_TYPE", f"CXX_FLAGS_{setting('CMAKE_BUILD_TYPE').upper()}", "CXX_FLAGS"]
+    names += ["UNITY_BUILD", "UNITY_BUILD_BATCH_SIZE"] if setting("CMAKE_UNITY_BUILD") else []
     names = [*(f"CMAKE_{name}" for name in names), "TENSORPASS_WARNINGS_AS_ERRORS"]
     fetched = project / "build/_deps"
     launcher = ["bash", Path(__file__).with_name("as_checkout.sh"), fetched, ROOT, BUILD]
