@@ -25,7 +25,8 @@ void compile_command(const CompileOptions& options) {
   kit::PendingFile output(options.output);  // so that a bad path fails before the slow part
   kit::DeviceOptions logging = device_options(options.pass);
   const tp::Context context = kit::take(tp::Context::create({
-      .log = [](void* self, tp_log_level level, const char* text) { static_cast<kit::DeviceOptions*>(self)->log(level, text); },
+      .log = [](void* self, tp_log_level level,
+                const char* text) { static_cast<kit::DeviceOptions*>(self)->log(level, text); },
       .user_data = &logging,
   }));
   kit::check(context.write_package(model, {.path = output.path().c_str(),

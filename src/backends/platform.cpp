@@ -63,7 +63,8 @@ const Target& Platform::binary_import_target(const Package* package) const {
 
 std::string Platform::cache_entry(const Kernel& kernel, const std::string& architecture) const {
   if (kernel.language == Language::Glsl) return digest({glsl_compiler_identity(), kernel.source}) + ".spv";
-  return digest({nvrtc_identity(), architecture, kernel.source}) + (architecture.starts_with("sm_") ? ".cubin" : ".ptx");
+  return digest({nvrtc_identity(), architecture, kernel.source}) +
+         (architecture.starts_with("sm_") ? ".cubin" : ".ptx");
 }
 
 std::vector<std::string> Platform::compile(std::span<const Kernel> kernels, const Target& target) const {
@@ -100,8 +101,8 @@ std::vector<std::string> Platform::compile(std::span<const Kernel> kernels, cons
     cache_.store(job.entry, binaries[job.index]);
     log(LogLevel::Debug, fmt::format("{} took {:.0f} ms to compile", job.label, job.milliseconds));
   }
-  log(LogLevel::Debug, fmt::format("compiled {} of {} kernels in {:.0f} ms; the rest were cached or packaged", jobs.size(),
-                                   kernels.size(), stopwatch.milliseconds()));
+  log(LogLevel::Debug, fmt::format("compiled {} of {} kernels in {:.0f} ms; the rest were cached or packaged",
+                                   jobs.size(), kernels.size(), stopwatch.milliseconds()));
   return binaries;
 }
 

@@ -79,15 +79,18 @@ Target cuda_target(const VulkanDevice& device, int compute_capability, int multi
 }
 
 std::vector<Target> typical_shader_targets() {
-  const Target square_matrices{.shared_bytes = 32 << 10, .max_threads = 1024, .for_any_card = true, .matrix_shapes = {{16, 16, 16}}};
+  const Target square_matrices{
+      .shared_bytes = 32 << 10, .max_threads = 1024, .for_any_card = true, .matrix_shapes = {{16, 16, 16}}};
   const Target plain{.shared_bytes = 32 << 10, .max_threads = 1024, .for_any_card = true};
   Target software = plain;
   software.software = true;
-  return {nvidia_target(kSharedBytesWithGraphics), nvidia_target(kShaderSharedBytesWithoutGraphics), square_matrices, plain, software};
+  return {nvidia_target(kSharedBytesWithGraphics), nvidia_target(kShaderSharedBytesWithoutGraphics), square_matrices,
+          plain, software};
 }
 
 std::vector<Target> typical_cuda_targets(int compute_capability) {
-  return {as_cuda(nvidia_target(kSharedBytesWithGraphics), compute_capability), as_cuda(nvidia_target(0), compute_capability)};
+  return {as_cuda(nvidia_target(kSharedBytesWithGraphics), compute_capability),
+          as_cuda(nvidia_target(0), compute_capability)};
 }
 
 std::string cuda_architecture(const Target& target) {

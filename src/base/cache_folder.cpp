@@ -66,7 +66,8 @@ class CacheFolder {
            fmt::format("{}\n  kernels will be compiled again next time; set TENSORPASS_CACHE_DIR to a writable folder",
                        error.what()));
     }
-    if ((unchecked_bytes_ += bytes.size()) < limit_bytes_ / kChecksPerLimit) return;
+    unchecked_bytes_ += bytes.size();
+    if (unchecked_bytes_ < limit_bytes_ / kChecksPerLimit) return;
     unchecked_bytes_ = 0;
     trim();
   }

@@ -22,7 +22,8 @@ constexpr const char* kFolderEntry = "folder";
 // What follows the folder in the path, or else the whole path.
 std::string from_folder(const std::string& folder, const std::string& path) {
   const std::string prefix = path_within(folder, "");
-  return path.starts_with(prefix) ? path.substr(prefix.size()) : path;
+  if (prefix.empty() || !path.starts_with(prefix)) return path;
+  return path.substr(std::min(path.find_first_not_of('/', prefix.size()), path.size()));
 }
 
 // The same on every system.

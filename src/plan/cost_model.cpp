@@ -172,7 +172,8 @@ double estimate(const ConvWork& work, const TileWork& tile, const Target& target
   const auto tiles_along = [](int64_t sites, int size) { return std::ceil(static_cast<double>(sites) / size); };
   const double tiles =
       static_cast<double>(images) * tiles_along(rows, tiling.rows()) * tiles_along(columns, tiling.columns) * groups;
-  const int multiprocessors = target.multiprocessors > 0 && !target.for_any_card ? target.multiprocessors : kTypicalMultiprocessors;
+  const int multiprocessors =
+      target.multiprocessors > 0 && !target.for_any_card ? target.multiprocessors : kTypicalMultiprocessors;
   const double tiles_each = std::max(std::ceil(tiles / multiprocessors), 1.0);
   const double at_once = std::min<double>(tiles_each, tiling.workgroups_per_multiprocessor);
 

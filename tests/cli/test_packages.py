@@ -134,6 +134,23 @@ def test_a_model_from_the_shared_folder_is_packed(tensorpass, tmp_path):
     assert tensorpass.json("inspect", "p.tpk")["weights"] == 81
 
 
+@pytest.mark.parametrize("spelling", ["{}/models/p.toml", "models//p.toml", "./passes/../models/p.toml"])
+@pytest.mark.parametrize("model", ["swap.onnx", "{}/models/swap.onnx"])
+def test_paths_may_be_spelled_in_any_way(tensorpass, tmp_path, spelling, model):
+    write_pass(tmp_path)
+    Path("models/p.toml").write_text(f'model = "{model.format(tmp_path)}"\n')
+    tensorpass("compile", spelling.format(tmp_path), "--arch", "vulkan", "-o", "p.tpk")
+    shutil.rmtree("models")
+    assert tensorpass.json("inspect", "p.tpk")["weights"] == 81
+
+
+def test_a_cuda_kernel_is_packed_for_its_architectures(tensorpass):
+    blur = ROOT / "examples/kernels/blur.toml"
+    assert "needs architectures" in tensorpass.refusal("compile", blur, "--arch", "vulkan", "-o", "p.tpk")
+    tensorpass("compile", blur, "--arch", "sm_120", "-o", "p.tpk")
+    assert any(b"user_blur" in contents for name, contents in entries("p.tpk").items() if name.startswith("sm_120/"))
+
+
 def test_the_first_releases_package_still_runs(on_vulkan):
     """Never make this file again: it stands for those that have shipped."""
     run_and_check(on_vulkan, STORED, "--backend", "vulkan")

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ def compile_for_windows(source, folder):
     """With the build's own definitions and include folders; those of libraries come after MinGW's."""
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     words = shlex.split(next(entry["command"] for entry in entries if Path(entry["file"]) == ROOT / source))
-    libraries = [word for before, word in zip(words, words[1:], strict=False) if before == "-isystem"]
+    libraries = [word for before, word in pairwise(words) if before == "-isystem"]
     flags = [word for word in words if word.startswith(("-I", "-D", "-W", "-std"))]
     flags += [f"-idirafter{path}" for path in [*libraries, setting("TENSORPASS_VULKAN_INCLUDE_DIR")]]
     compiler = PREFIX + ("gcc-posix" if source.endswith(".c") else "g++-posix")

@@ -74,7 +74,8 @@ SelfTest prepare_self_test(const Platform& platform, const Package* package) {
   const CudaDevice& cuda = platform.cuda_device();
   const Target target = cuda_target(device, cuda.compute_capability, cuda.multiprocessors);
   std::optional<Program> packaged;
-  if (package != nullptr) packaged = program_from_package(platform, *package, target, [](const Target&) { return self_test_program(); });
+  if (package != nullptr)
+    packaged = program_from_package(platform, *package, target, [](const Target&) { return self_test_program(); });
   return {target, platform.compile(packaged.value_or(self_test_program()).kernels, target).front()};
 }
 

@@ -25,8 +25,8 @@ class Cursor {
   Cursor(std::string_view bytes, const std::string& name) : rest_(bytes), name_(name) {}
 
   [[noreturn]] void refuse() const {
-    fail(ErrorCode::InvalidInput, "{}: the package is damaged or cut short\n  copy it again, or make it again with `tensorpass compile`",
-         name_);
+    fail(ErrorCode::InvalidInput,
+         "{}: the package is damaged or cut short\n  copy it again, or make it again with `tensorpass compile`", name_);
   }
 
   bool at_end() const { return rest_.empty(); }
@@ -76,8 +76,9 @@ Package::Package(std::string bytes, std::string name) : bytes_(std::move(bytes))
   if (checksum != digest({std::string_view(bytes_).substr(0, bytes_.size() - kDigestLength)})) cursor.refuse();
   if (cursor.take(kMagic.size()) != kMagic) cursor.refuse();
   if (const uint64_t version = cursor.number(); version > kVersion) {
-    fail(ErrorCode::InvalidInput, "{}: this is a version {} package, and this tensorpass reads version {}\n  upgrade tensorpass",
-         name_, version, kVersion);
+    fail(ErrorCode::InvalidInput,
+         "{}: this is a version {} package, and this tensorpass reads version {}\n  upgrade tensorpass", name_, version,
+         kVersion);
   }
   while (!cursor.at_end()) {
     const std::string_view entry = cursor.text();
@@ -92,7 +93,9 @@ std::optional<std::string_view> Package::find(std::string_view entry) const {
 
 std::string_view Package::require(std::string_view entry) const {
   const std::optional<std::string_view> contents = find(entry);
-  if (!contents) fail(ErrorCode::InvalidInput, "{}: the package has no '{}'\n  make it again with `tensorpass compile`", name_, entry);
+  if (!contents)
+    fail(ErrorCode::InvalidInput, "{}: the package has no '{}'\n  make it again with `tensorpass compile`", name_,
+         entry);
   return *contents;
 }
 

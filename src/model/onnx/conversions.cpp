@@ -26,10 +26,10 @@ enum class Message : uint8_t { Model, Function, Graph, Node, Attribute, Tensor }
 std::optional<Message> child_of(Message parent, uint64_t number) {
   using enum Message;
   static const std::map<std::pair<Message, uint64_t>, Message> children{
-      {{Model, kModelGraph}, Graph},           {{Model, kModelFunction}, Function},
-      {{Function, kFunctionNode}, Node},       {{Function, kFunctionDefault}, Attribute},
-      {{Graph, kGraphNode}, Node},             {{Graph, kGraphInitializer}, Tensor},
-      {{Node, kNodeAttribute}, Attribute},     {{Attribute, kAttributeTensor}, Tensor},
+      {{Model, kModelGraph}, Graph},        {{Model, kModelFunction}, Function},
+      {{Function, kFunctionNode}, Node},    {{Function, kFunctionDefault}, Attribute},
+      {{Graph, kGraphNode}, Node},          {{Graph, kGraphInitializer}, Tensor},
+      {{Node, kNodeAttribute}, Attribute},  {{Attribute, kAttributeTensor}, Tensor},
       {{Attribute, kAttributeGraph}, Graph}};
   const auto found = children.find({parent, number});
   return found != children.end() ? std::optional(found->second) : std::nullopt;
@@ -95,8 +95,8 @@ std::string retyped(const Field& value, std::string_view name, ElementType type)
                       }));
 }
 
-// Chooses the nodes that work on halves. Only a float weight, or a value from such a node, proves that a node's operands
-// are floats, so no types need to be inferred.
+// Chooses the nodes that work on halves. Only a float weight, or a value from such a node, proves that a node's
+// operands are floats, so no types need to be inferred.
 class HalfPlan {
  public:
   HalfPlan(const GraphProto& graph, std::span<const std::string> fp32_nodes) : graph_(graph) {
@@ -123,12 +123,14 @@ class HalfPlan {
     const std::string changed = map_fields(node.bytes(), [&](const Field& field) {
       const bool is_operand = field.number == kNodeInput && input++ < half_inputs_[index] && !field.bytes().empty();
       if (!is_operand && field.number != kNodeOutput) return std::string(field.encoded);
-      if (halves_.insert(field.text()).second) casts += cast_node(field.bytes(), half_name(field.bytes()), ElementType::Float16);
+      if (halves_.insert(field.text()).second)
+        casts += cast_node(field.bytes(), half_name(field.bytes()), ElementType::Float16);
       return encode_bytes(field.number, half_name(field.bytes()));
     });
     const std::string& output = graph_.nodes[index].outputs[0];
     const bool wanted = has_subgraph_ || wanted_as_floats_.contains(output);
-    return casts + encode_bytes(kGraphNode, changed) + (wanted ? cast_node(half_name(output), output, ElementType::Float) : "");
+    return casts + encode_bytes(kGraphNode, changed) +
+           (wanted ? cast_node(half_name(output), output, ElementType::Float) : "");
   }
 
  private:
@@ -137,7 +139,8 @@ class HalfPlan {
   void note_constant(const std::string& name, const TensorProto& constant) {
     constexpr float kLargestHalf = 65504;
     if (constant.type != ElementType::Float) return;
-    const bool fits = std::ranges::all_of(constant.tensor->floats, [](float value) { return std::abs(value) <= kLargestHalf; });
+    const bool fits =
+        std::ranges::all_of(constant.tensor->floats, [](float value) { return std::abs(value) <= kLargestHalf; });
     (fits ? weights_ : too_large_).insert(name);
   }
 
@@ -145,7 +148,7 @@ class HalfPlan {
   size_t count_half_inputs(const NodeProto& node) const {
     static const std::set<std::string_view> products{"Conv", "ConvTranspose", "Gemm", "MatMul"};
     static const std::set<std::string_view> of_one_tensor{
-        "AveragePool", "DepthToSpace", "Elu",     "HardSigmoid", "Identity", "LeakyRelu",    "MaxPool", "Relu",
+        "AveragePool", "DepthToSpace", "Elu",     "HardSigmoid", "Identity", "LeakyRelu",    "MaxPool",   "Relu",
         "Reshape",     "Resize",       "Sigmoid", "Slice",       "Tanh",     "SpaceToDepth", "Transpose", "Upsample"};
     const auto is_half = [&](const std::string& name) { return halves_.contains(name); };
     const auto is_too_large = [&](const std::string& name) { return too_large_.contains(name); };
