@@ -1,11 +1,10 @@
 // `tensorpass compare`: the PSNR, SSIM and FLIP of one image file against another, and a map of the error.
 #include <fmt/format.h>
 
-#include <filesystem>
+#include <array>
 
-#include "apps/command_line.h"
 #include "apps/reports.h"
-#include "base/path.h"
+#include "apps/run_outputs.h"
 #include "kit/metrics/metrics.h"
 
 namespace app {
@@ -20,13 +19,7 @@ struct CompareOptions {
 
 void check_map_path(const CompareOptions& options) {
   kit::image_format(options.map_path);
-  for (const std::string& input : {options.reference, options.test}) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(tensorpass::native_path(input), tensorpass::native_path(options.map_path),
-                                    ignored)) {
-      kit::refuse("{}: the heat map would replace an image that is compared\n  give -o another name", input);
-    }
-  }
+  refuse_to_replace(options.map_path, std::array{options.reference, options.test});
 }
 
 void write_map(const std::string& path, const kit::Plane& errors) {

@@ -21,6 +21,8 @@ static void add_commands(CommandLine& program) {
   ADD_COMMAND(compile);
   ADD_COMMAND(compare);
   ADD_COMMAND(check);
+  ADD_COMMAND(fit);
+  ADD_COMMAND(composite);
   ADD_COMMAND(doctor);
 
 #undef ADD_COMMAND

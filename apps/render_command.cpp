@@ -96,11 +96,11 @@ class Renderers {
     std::vector<std::string> names{kComparison};
     for (const auto& entry : images) names.push_back(entry.first);
     NamedPath target = parse_named_path(argument, names);
-    if (target.name.empty()) target.name = result();
-    if (target.name != kComparison) return {target, images.at(target.name), std::nullopt, rate};
+    if (target.name.empty()) target.name = result_name(main_);
+    if (target.name != kComparison) return {target, images.at(target.name), std::nullopt, {rate}};
     if (desc_.passes.empty()) kit::refuse("{}: there is nothing to compare\n  give a --pass", target.path);
     if (!plain_) plain_.emplace(scene_, render::RendererDesc{desc_.extent, desc_.settings, desc_.environment});
-    return {target, images.at(result()), plain_->images().at("color"), rate};
+    return {target, images.at(result_name(main_)), plain_->images().at("color"), {rate}};
   }
 
   std::vector<render::PassTime> render(const render::Shot& shot, bool is_cut) {
@@ -113,42 +113,10 @@ class Renderers {
   }
 
  private:
-  std::string result() const {
-    std::string name = "color";
-    for (const render::UserPassInfo& pass : main_.passes()) {
-      if (pass.point == render::Point::AfterToneMap) name = pass.result;
-    }
-    return name;
-  }
-
   std::shared_ptr<const render::GpuScene> scene_;
   render::RendererDesc desc_;
   render::Renderer main_;
   std::optional<render::Renderer> plain_;
-};
-
-// Each pass's time in the latest frames.
-class TimeLog {
- public:
-  void add(std::vector<render::PassTime> frame) {
-    constexpr size_t kKept = 100;
-    if (frames_.size() == kKept) frames_.erase(frames_.begin());
-    frames_.push_back(std::move(frame));
-  }
-
-  std::vector<render::PassTime> medians() const {
-    std::vector<render::PassTime> result = frames_.back();
-    for (size_t pass = 0; pass < result.size(); ++pass) {
-      std::vector<double> times;
-      for (const std::vector<render::PassTime>& frame : frames_) times.push_back(frame[pass].milliseconds);
-      std::ranges::sort(times);
-      result[pass].milliseconds = times[(times.size() - 1) / 2];
-    }
-    return result;
-  }
-
- private:
-  std::vector<std::vector<render::PassTime>> frames_;
 };
 
 void describe_passes(const render::Renderer& renderer, const TimeLog& log, RenderReport& report) {

@@ -57,13 +57,13 @@ bool is_array_path(const std::string& path) { return kit::lowercase_extension(pa
 }  // namespace
 
 RenderOutput::RenderOutput(NamedPath target, const render::FrameImage& image,
-                           const std::optional<render::FrameImage>& before, kit::FrameRate rate)
+                           const std::optional<render::FrameImage>& before, const kit::VideoOptions& video)
     : target_(std::move(target)), image_(image), before_(before) {
   std::string& path = target_.path;
   if (path.empty()) kit::refuse("-o needs a file's name");
   if (is_output_folder(path)) path += path.ends_with('/') ? "%06d.png" : "/%06d.png";
   if (kit::is_video_path(path)) {
-    video_ = std::make_unique<kit::VideoWriter>(path, kit::VideoOptions{rate});
+    video_ = std::make_unique<kit::VideoWriter>(path, video);
   } else if (!is_array_path(path)) {
     kit::image_format(path);
   }
@@ -86,6 +86,31 @@ void RenderOutput::write(const kit::Device& device, int frame, bool is_last) {
   } else {
     kit::write_image(path, image);
   }
+}
+
+std::string result_name(const render::Renderer& renderer) {
+  std::string name = "color";
+  for (const render::UserPassInfo& pass : renderer.passes()) {
+    if (pass.point == render::Point::AfterToneMap) name = pass.result;
+  }
+  return name;
+}
+
+void TimeLog::add(std::vector<render::PassTime> frame) {
+  constexpr size_t kKept = 100;
+  if (frames_.size() == kKept) frames_.erase(frames_.begin());
+  frames_.push_back(std::move(frame));
+}
+
+std::vector<render::PassTime> TimeLog::medians() const {
+  std::vector<render::PassTime> result = frames_.back();
+  for (size_t pass = 0; pass < result.size(); ++pass) {
+    std::vector<double> times;
+    for (const std::vector<render::PassTime>& frame : frames_) times.push_back(frame[pass].milliseconds);
+    std::ranges::sort(times);
+    result[pass].milliseconds = times[(times.size() - 1) / 2];
+  }
+  return result;
 }
 
 }  // namespace app

@@ -1,20 +1,23 @@
-// The files that `render` writes.
+// The files that `render` and `composite` write, and the times that they report.
 #pragma once
 
 #include "apps/options.h"
 #include "kit/files/video.h"
-#include "render/images.h"
+#include "render/renderer.h"
 
 namespace app {
 
 inline constexpr const char* kComparison = "comparison";
+
+// The image that an output with no name takes: the last pass's after tone mapping, or else "color".
+std::string result_name(const render::Renderer& renderer);
 
 // One -o argument.
 class RenderOutput {
  public:
   // With `before`, the file compares that with `image`. Refuses a path of no known format.
   RenderOutput(NamedPath target, const render::FrameImage& image, const std::optional<render::FrameImage>& before,
-               kit::FrameRate rate);
+               const kit::VideoOptions& video);
 
   // Reads the finished frame back, if the file takes it.
   void write(const kit::Device& device, int frame, bool is_last);
@@ -29,6 +32,16 @@ class RenderOutput {
   std::optional<render::FrameImage> before_;
   std::unique_ptr<kit::VideoWriter> video_;
   Size size_;
+};
+
+// Each pass's time in the latest frames.
+class TimeLog {
+ public:
+  void add(std::vector<render::PassTime> frame);
+  std::vector<render::PassTime> medians() const;
+
+ private:
+  std::vector<std::vector<render::PassTime>> frames_;
 };
 
 }  // namespace app

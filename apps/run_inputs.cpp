@@ -197,6 +197,10 @@ class Inputs::Source {
   bool ended_ = false;
 };
 
+std::vector<std::string> frame_files(const std::string& path) {
+  return is_folder(path) ? list_folder(path).files : std::vector<std::string>();
+}
+
 std::string sequence_name(std::string_view port_name) {
   return std::string(frame_offset(port_name) ? port_name.substr(0, port_name.rfind('@')) : port_name);
 }

@@ -25,6 +25,9 @@ struct InputFrame {
 // An image called "color@+1" is the next frame of the sequence given as "color". This gives "color".
 std::string sequence_name(std::string_view port_name);
 
+// A folder's images, or else its arrays, in the order of their numbers. Nothing if the path is no folder.
+std::vector<std::string> frame_files(const std::string& path);
+
 // The shape of a .npy file, or of the first in a folder of them; nothing for any other path.
 std::optional<std::vector<int64_t>> tensor_shape(const std::string& path);
 

@@ -53,6 +53,15 @@ bool is_output_folder(const std::string& path) {
          std::filesystem::is_directory(tensorpass::native_path(path), ignored);
 }
 
+void refuse_to_replace(const std::string& output, std::span<const std::string> inputs) {
+  for (const std::string& input : inputs) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(tensorpass::native_path(input), tensorpass::native_path(output), ignored)) {
+      kit::refuse("{}: the output would replace an input\n  give -o another name", input);
+    }
+  }
+}
+
 kit::FrameRate frame_rate(double frames_per_second) {
   return {static_cast<uint32_t>(std::lround(frames_per_second * 1000)), 1000};
 }

@@ -10,6 +10,8 @@ namespace app {
 bool is_output_folder(const std::string& path);
 
 kit::FrameRate frame_rate(double frames_per_second);
+// Refuses an output that is one of the inputs, under whatever name.
+void refuse_to_replace(const std::string& output, std::span<const std::string> inputs);
 
 // One -o argument.
 class Output {

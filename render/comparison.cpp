@@ -2,8 +2,9 @@
 #include "render/comparison.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+
+#include "render/lettering.h"
 
 namespace render {
 namespace {
@@ -35,33 +36,7 @@ std::vector<float> resize_and_transpose(const std::vector<float>& samples, size_
   return result;
 }
 
-using Lettering = std::array<std::string_view, 7>;
-
-// clang-format off
-constexpr Lettering kBefore{
-    "####  ##### #####  ###  ####  #####",
-    "#   # #     #     #   # #   # #    ",
-    "#   # #     #     #   # #   # #    ",
-    "####  ####  ####  #   # ####  #### ",
-    "#   # #     #     #   # # #   #    ",
-    "#   # #     #     #   # #  #  #    ",
-    "####  ##### #      ###  #   # #####"};
-constexpr Lettering kAfter{
-    " ###  ##### ##### ##### #### ",
-    "#   # #       #   #     #   #",
-    "#   # #       #   #     #   #",
-    "##### ####    #   ####  #### ",
-    "#   # #       #   #     # #  ",
-    "#   # #       #   #     #  # ",
-    "#   # #       #   ##### #   #"};
-// clang-format on
-
 constexpr uint32_t kLabelMargin = 3;  // in dots of the lettering
-
-bool has_dot(const Lettering& label, size_t x, size_t y) {
-  return y - kLabelMargin < label.size() && x - kLabelMargin < label[0].size() &&
-         label[y - kLabelMargin][x - kLabelMargin] == '#';
-}
 
 }  // namespace
 
@@ -75,23 +50,24 @@ kit::Image compare_side_by_side(const kit::Image& before, const kit::Image& afte
   constexpr float kBackground = 0.1F;
   const uint32_t dot = after.width / 400 + 1;
   const uint32_t gap = 2 * dot;
-  const uint32_t header = (static_cast<uint32_t>(kBefore.size()) + 2 * kLabelMargin) * dot;
+  const uint32_t header = (kLetterHeight + 2 * kLabelMargin) * dot;
   const uint32_t width = 2 * after.width + gap;
   std::vector<float> samples(size_t{width} * (header + after.height) * 3, kBackground);
 
-  const auto place = [&](const kit::Image& image, const Lettering& label, size_t left) {
+  const auto place = [&](const kit::Image& image, std::string_view label, size_t left) {
     const auto pixel = [&](size_t x, size_t y) { return &samples[(y * width + left + x) * 3]; };
     const std::vector<float> rgb = kit::to_floats(kit::convert(image, 3, kit::SampleType::F32));
     for (size_t y = 0; y < image.height; ++y)
       std::copy_n(&rgb[y * image.width * 3], image.width * 3, pixel(0, header + y));
-    for (size_t y = 0; y < header; ++y) {
-      for (size_t x = 0; x < image.width; ++x) {
-        if (has_dot(label, x / dot, y / dot)) std::fill_n(pixel(x, y), 3, 1.0F);
+    for (const auto& [x, y] : letter_dots(label)) {
+      if ((x + kLabelMargin + 1) * dot > image.width) continue;
+      for (size_t row = 0; row < dot; ++row) {
+        std::fill_n(pixel((x + kLabelMargin) * dot, (y + kLabelMargin) * dot + row), 3 * dot, 1.0F);
       }
     }
   };
-  place(resize_bicubic(before, after.width, after.height), kBefore, 0);
-  place(after, kAfter, after.width + gap);
+  place(resize_bicubic(before, after.width, after.height), "before", 0);
+  place(after, "after", after.width + gap);
   return kit::convert(kit::from_floats(width, header + after.height, 3, samples), 3, after.type);
 }
 

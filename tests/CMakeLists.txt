@@ -22,6 +22,7 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_package(meshoptimizer CONFIG REQUIRED)
 tp_test(scene tp_scene meshoptimizer::meshoptimizer nlohmann_json::nlohmann_json)
 tp_test(render tp_render)
+tp_test(studio tp_studio)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 

@@ -23,7 +23,8 @@ ALLOWED = {
     "src/api": {"vulkan", "base", "model", "plan", "codegen", "gpu", "backends", "pass", "diagnosis", "tensorpass"},
     "kit": {"vulkan", *PROGRAMS},
     "render": {"vulkan", *PROGRAMS},
-    "apps": {"vulkan", "render", *PROGRAMS},
+    "studio": {"vulkan", "render", *PROGRAMS},
+    "apps": {"vulkan", "render", "studio", *PROGRAMS},
 }
 LAYERS = {Path(folder).name for folder in ALLOWED} | {"vulkan", "..", "src"}
 
