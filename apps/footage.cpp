@@ -37,6 +37,8 @@ std::optional<studio::Mesh> load_probe(const std::string& path, const studio::Li
   return mesh;
 }
 
+bool is_in_picture(glm::vec2 uv) { return std::min(uv.x, uv.y) >= 0 && std::max(uv.x, uv.y) <= 1; }
+
 // Of the measurements within a hundredth of the image's width.
 std::optional<float> depth_near(const studio::DepthMap& depth, glm::vec2 uv) {
   const auto reach = static_cast<int>(depth.size.x / 100 + 1);
@@ -217,7 +219,7 @@ studio::DepthMap Footage::probe_surface() const {
 glm::vec3 Footage::point_under(glm::vec2 pixel) const {
   const studio::Pinhole& camera = backdrop_.camera;
   const glm::vec2 uv = pixel / glm::vec2(camera.intrinsics.size);
-  if (std::min(uv.x, uv.y) < 0 || std::max(uv.x, uv.y) > 1) {
+  if (!is_in_picture(uv)) {
     kit::refuse("--at {},{} is outside the {}x{} background", pixel.x, pixel.y, camera.intrinsics.size.x,
                 camera.intrinsics.size.y);
   }
@@ -235,7 +237,10 @@ studio::Placement Footage::place(const render::Bounds& bounds) const {
   const studio::Pinhole& camera = backdrop_.camera;
   const glm::vec3 position = options_.pixel ? point_under(*options_.pixel)
                                             : options_.position.value_or(file_.ground.value_or(studio::Ground{}).point);
-  const float depth = -(glm::inverse(camera.world_from_camera) * glm::vec4(position, 1)).z;
+  const glm::vec3 seen = glm::inverse(camera.world_from_camera) * glm::vec4(position, 1);
+  const glm::vec2 uv = camera.intrinsics.pixel_of(seen) / glm::vec2(camera.intrinsics.size);
+  const float depth = -seen.z;
+  if (depth <= 0 || !is_in_picture(uv)) fmt::print(stderr, "warning: the character stands outside the first frame\n");
   const float height = bounds.high.y - bounds.low.y;
   if (options_.height > 0 && height == 0) kit::refuse("the scene is flat, so --height cannot size it\n  give --scale");
   if (depth <= 0 && options_.height + options_.scale == 0)

@@ -45,7 +45,7 @@ def make(folder: Path, data: Path, size: int, samples: int) -> None:
 def fit(folder: Path, program: str, options: list[str], search: bool, match: str) -> None:
     results = []
     for index, case in enumerate(json.loads((folder / "cases.json").read_text())):
-        if match not in f"{case['photos'][0]['path']} x{len(case['photos'])}":
+        if match not in case["photos"][0]["path"]:
             continue
         command = [program, "fit", case["mesh"], f"--fov={case['fov']}", "--json", "-q", *options]
         command += ["-o", f"light{index}.json", "-o", f"light{index}.hdr"]

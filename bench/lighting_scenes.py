@@ -29,6 +29,7 @@ class Subject:
     albedo: tuple[float, float, float]
     uvs: Array | None = None
     texture: Image.Image | None = None
+    gloss: dict[str, float] | None = None  # for Mitsuba's principled material; the OBJ is matte all the same
 
     def save(self, path: Path) -> Path:
         """As OBJ with a matte material, which both programs read."""
@@ -131,14 +132,13 @@ def eye_at(azimuth: float, elevation: float, distance: float = 3.8) -> Array:
     return np.asarray(distance * np.array([np.sin(a) * np.cos(e), np.sin(e), np.cos(a) * np.cos(e)]))
 
 
-def photograph(
-    subject: Subject, mesh: Path, environment: Path, eye: Array, size: int, samples: int, seed: int = 0
-) -> Array:
+def photograph(subject: Subject, mesh: Path, environment: Path, eye: Array, size: int, samples: int) -> Array:
     """Linear RGB on black, and coverage. The environment is mapped as tensorpass maps it."""
     transform = mi.ScalarTransform4f
     color = {"type": "rgb", "value": subject.albedo}
     if subject.texture:
         color = {"type": "bitmap", "filename": str(mesh.with_suffix(".png"))}
+    glossy = {"type": "principled", "base_color": color, **(subject.gloss or {})}
     film = {"type": "hdrfilm", "width": size, "height": size, "pixel_format": "rgba", "rfilter": {"type": "tent"}}
     scene = {
         "type": "scene",
@@ -155,10 +155,10 @@ def photograph(
             "type": "obj",
             "filename": str(mesh),
             "face_normals": subject.normals is None,
-            "bsdf": {"type": "diffuse", "reflectance": color},
+            "bsdf": glossy if subject.gloss else {"type": "diffuse", "reflectance": color},
         },
     }
-    return np.array(mi.render(mi.load_dict(scene), spp=samples, seed=seed))
+    return np.array(mi.render(mi.load_dict(scene), spp=samples))
 
 
 def save_exr(path: Path, pixels: Array) -> Path:
@@ -237,13 +237,17 @@ def relative_error(values: Array, truth: Array) -> float:
     return float(np.linalg.norm(values - truth) / np.linalg.norm(truth))
 
 
+def to_srgb(linear: Array) -> Array:
+    light = np.clip(linear, 0, 1)
+    return np.asarray(np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055))
+
+
 def relit_psnr(picture: Array, truth: Array) -> float:
     """Of sRGB codes, on the subject alone, exposed so that the truth's brightest hundredth is white."""
     inside = truth[..., 3] > 0.5
     white = np.quantile(truth[inside, :3].max(-1), 0.99)
 
     def encode(pixels: Array) -> Array:
-        light = np.clip(pixels[inside, :3] / white, 0, 1)
-        return np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+        return to_srgb(pixels[inside, :3] / white)
 
     return float(-10 * np.log10(np.mean((encode(picture) - encode(truth)) ** 2)))

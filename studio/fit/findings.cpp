@@ -104,7 +104,14 @@ Ground ground_beside(const Mesh& mesh, const Pinhole& camera) {
     lowest = std::min(lowest, vertex.position.y);
     widest = std::max(widest, glm::dot(vertex.position, across));
   }
-  return {mesh.center + mesh.radius * (across * (widest + 0.3F) + glm::vec3(0, lowest, 0))};
+  const auto spot = [&](float away) { return mesh.center + mesh.radius * (across * away + glm::vec3(0, lowest, 0)); };
+  const auto is_in_frame = [&](const glm::vec3& point) {
+    const glm::vec3 seen = glm::inverse(camera.world_from_camera) * glm::vec4(point, 1);
+    return std::abs(camera.intrinsics.pixel_of(seen).x / static_cast<float>(camera.intrinsics.size.x) - 0.5F) < 0.35F;
+  };
+  float away = widest + 0.3F;
+  while (away > 0.1F && !is_in_frame(spot(away))) away -= 0.1F;
+  return {spot(away)};
 }
 
 float median(std::vector<float> values) {

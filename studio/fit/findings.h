@@ -30,7 +30,7 @@ void measure_match(Match& match);
 // From depth that has the photo's view, if it has any depth on the mesh.
 std::optional<float> metres_per_unit(const Match& match, const Mesh& mesh, const Photo& photo, const DepthMap& depth);
 
-// Level with the mesh's lowest point, and beside it as the camera sees it.
+// Level with the mesh's lowest point, and beside it as far as the picture has room.
 Ground ground_beside(const Mesh& mesh, const Pinhole& camera);
 
 float median(std::vector<float> values);

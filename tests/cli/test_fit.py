@@ -47,8 +47,7 @@ def blob(sky):
 
 
 def to_codes(linear):
-    light = np.clip(linear, 0, 1)
-    return np.uint8(255 * np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055) + 0.5)
+    return np.uint8(255 * scenes.to_srgb(linear) + 0.5)
 
 
 def irradiance_error(light, environment, eyes):
@@ -127,6 +126,16 @@ def test_albedo_under_a_known_light(fit, blob):
     light = fit("photo.obj", "--photo=photo.exr", "--start=start.json", "--solve=albedo", *QUICK)["light"]
     assert light["materials"][0]["albedo"] == pytest.approx([0.7, 0.55, 0.4], abs=0.02)
     assert light["ambient"] == first["ambient"] and not light["ambiguities"]
+
+
+def test_roughness_and_metalness(fit, sky):
+    metal = scenes.sphere()
+    metal.gloss = {"roughness": 0.45, "metallic": 1.0}
+    scenes.save_exr(Path("photo.exr"), photo_of(metal, sky))
+    Path("photo.mtl").write_text("newmtl matte\nKd 0.6 0.6 0.6\nPr 0.8\nPm 0.3\n")
+    report = fit("photo.obj", "--photo=photo.exr", FOV, TRUE_CAMERA, "--solve=light,roughness,metalness", "--steps=250")
+    (material,) = report["light"]["materials"]
+    assert material["roughness"] == pytest.approx(0.45, abs=0.08) and material["metalness"] > 0.8
 
 
 def test_every_export_holds_the_same_light(on_vulkan, blob):
