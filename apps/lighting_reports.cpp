@@ -10,12 +10,15 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+constexpr int kLightingReportVersion = 1;
+
 std::array<float, 3> triple(const glm::vec3& vector) { return {vector.x, vector.y, vector.z}; }
 std::string in_brackets(const glm::vec3& vector) { return fmt::format("({:.4g})", fmt::join(triple(vector), ", ")); }
 std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
 
 Json fit_as_json(const FitReport& report) {
-  Json json{{"device", report.device},
+  Json json{{"version", kLightingReportVersion},
+            {"device", report.device},
             {"seconds", report.seconds},
             {"size", report.fit.size},
             {"intrinsics_from", report.lens_source}};
@@ -56,7 +59,8 @@ std::string format_fit(const FitReport& report, bool json) {
 
 std::string format_composite(const CompositeReport& report, bool json) {
   if (json) {
-    Json all{{"device", report.device},
+    Json all{{"version", kLightingReportVersion},
+             {"device", report.device},
              {"position", triple(report.position)},
              {"height", report.height},
              {"outputs", report.outputs}};

@@ -89,8 +89,8 @@ def main() -> None:
     parser.add_argument("step", choices=["make", "fit", "score"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--data", type=Path, help="the folder with env/ and scenes/Fox.glb")
-    parser.add_argument("--pixels", type=int, help="of Mitsuba's pictures (default: 256 to make, 48 to score)")
-    parser.add_argument("--samples", type=int, help="for each pixel (default: 36 to make, 256 to score)")
+    parser.add_argument("--pixels", type=int, help="of Mitsuba's pictures (default: 256 to make, 32 to score)")
+    parser.add_argument("--samples", type=int, help="for each pixel (default: 16 to make, 144 to score)")
     parser.add_argument("--program", default="tensorpass")
     parser.add_argument("--search", action="store_true", help="give no starting camera")
     parser.add_argument("--match", default="", help="fit only the cases whose first photo's name has this")
@@ -100,9 +100,9 @@ def main() -> None:
     elif arguments.data is None or options:
         parser.error(f"{arguments.step} needs --data, and takes no options for the program")
     elif arguments.step == "make":
-        make(arguments.folder, arguments.data, arguments.pixels or 256, arguments.samples or 36)
+        make(arguments.folder, arguments.data, arguments.pixels or 256, arguments.samples or 16)
     else:
-        score(arguments.folder, arguments.data, arguments.pixels or 48, arguments.samples or 256)
+        score(arguments.folder, arguments.data, arguments.pixels or 32, arguments.samples or 144)
 
 
 if __name__ == "__main__":

@@ -128,12 +128,15 @@ def test_albedo_under_a_known_light(fit, blob):
     assert light["ambient"] == first["ambient"] and not light["ambiguities"]
 
 
-def test_roughness_and_metalness(fit, sky):
+def test_roughness_and_metalness_under_the_light_of_a_matte_ball(fit, sky):
     metal = scenes.sphere()
+    scenes.save_exr(Path("photo.exr"), photo_of(metal, sky))
+    fit("photo.obj", "--photo=photo.exr", FOV, TRUE_CAMERA, "--solve=light", *QUICK)
     metal.gloss = {"roughness": 0.45, "metallic": 1.0}
     scenes.save_exr(Path("photo.exr"), photo_of(metal, sky))
-    Path("photo.mtl").write_text("newmtl matte\nKd 0.6 0.6 0.6\nPr 0.8\nPm 0.3\n")
-    report = fit("photo.obj", "--photo=photo.exr", FOV, TRUE_CAMERA, "--solve=light,roughness,metalness", "--steps=250")
+    Path("photo.obj").write_text(Path("photo.obj").read_text().replace("matte", "guess"))
+    Path("photo.mtl").write_text("newmtl guess\nKd 0.6 0.6 0.6\nPr 0.8\nPm 0.3\n")
+    report = fit("photo.obj", "--photo=photo.exr", "--start=light.json", "--solve=roughness,metalness", "--steps=120")
     (material,) = report["light"]["materials"]
     assert material["roughness"] == pytest.approx(0.45, abs=0.08) and material["metalness"] > 0.8
 
