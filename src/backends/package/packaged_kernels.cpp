@@ -120,10 +120,7 @@ class KernelFinder {
     const std::vector<int> listed = parse_architectures(package_.find(kArchitecturesEntry).value_or("vulkan"));
     const auto later = std::ranges::upper_bound(listed, device_.compute_capability);
     const bool is_listed = later != listed.begin();
-    Target planned = device_;
-    if (is_listed) planned.compute_capability = later[-1];
-    planned.wgmma = device_.wgmma && planned.compute_capability == device_.compute_capability;
-    planned.for_any_card = true;
+    const Target planned = cuda_target_for(is_listed ? later[-1] : device_.compute_capability);
     Program program = generate(device_.language == Language::Cuda ? planned : shader_target());
     std::vector<Kernel*> for_cuda;
     for (Kernel& kernel : program.kernels) {
@@ -141,6 +138,14 @@ class KernelFinder {
   }
 
  private:
+  Target cuda_target_for(int compute_capability) const {
+    const std::vector<Target> typical = typical_cuda_targets(compute_capability);
+    Target planned = device_.multiprocessor_shared_bytes != 0 ? typical.front() : typical.back();
+    planned.multiprocessors = device_.multiprocessors;
+    planned.wgmma = device_.wgmma && compute_capability == device_.compute_capability;
+    return planned;
+  }
+
   Target shader_target() const {
     for (const Target& typical : typical_shader_targets()) {
       if (suits(typical, device_)) return typical;
