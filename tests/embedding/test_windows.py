@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import sys
 from itertools import pairwise
 from pathlib import Path
 
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.skipif(not shutil.which(PREFIX + "g++-posix"), reason="
 
 def compile_for_windows(source, folder):
     """With the build's own definitions and include folders; those of libraries come after MinGW's."""
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    entries = json.loads(run(sys.executable, ROOT / "tools/unfold_unity.py", BUILD / "compile_commands.json"))
     words = shlex.split(next(entry["command"] for entry in entries if Path(entry["file"]) == ROOT / source))
     libraries = [word for before, word in pairwise(words) if before == "-isystem"]
     flags = [word for word in words if word.startswith(("-I", "-D", "-W", "-std"))]
