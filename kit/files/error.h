@@ -1,7 +1,7 @@
 // The exception for faults that the user can mend by changing a file or an argument.
 #pragma once
 
-#include <fmt/base.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 
