@@ -32,7 +32,9 @@ float expand(float code) {
 float ceiling(vec2 uv) {
   const vec2 texel = 1 / vec2(textureSize(compressed_image, 0));
   float top = 0;
-  for (int i = 0; i < 9; ++i) top = max(top, peak(textureLod(compressed_image, uv + (vec2(i % 3, i / 3) - 1) * texel, 0).rgb));
+  for (int i = 0; i < 9; ++i) {
+    top = max(top, peak(textureLod(compressed_image, uv + (vec2(i % 3, i / 3) - 1) * texel, 0).rgb));
+  }
   return compress(max(2 * expand(top), 4));
 }
 

@@ -24,7 +24,8 @@ vec3 scattering_gain(vec3 f0, vec3 f90, float single) { return 1 / (1 - mix(f0, 
 Lobes lobes_of(Finish finish, float nv) {
   const float roughness = clamp(finish.roughness, kLeastRoughness, 1);
   const vec2 side = vec2(textureSize(reflectance_table, 0));
-  const vec2 shares = textureLod(reflectance_table, (vec2(sqrt(saturate(nv)), roughness) * (side - 1) + 0.5) / side, 0).xy;
+  const vec2 shares =
+      textureLod(reflectance_table, (vec2(sqrt(saturate(nv)), roughness) * (side - 1) + 0.5) / side, 0).xy;
   const float single = shares.x + shares.y;
   const float coat = scattering_gain(vec3(0.04), vec3(1), single).x * finish.specular;
   const vec3 metal = scattering_gain(finish.base_color, vec3(1), single);
@@ -55,7 +56,8 @@ vec3 scatter(Lobes lobes, vec3 n, vec3 v, vec3 l) {
   const vec3 h = unit_or(v + l, n);
   const float grazing = saturate(1 - dot(v, h));
   const vec3 fresnel = mix(lobes.f0, lobes.f90, grazing * square(square(grazing)));
-  return (lobes.diffuse / kPi + fresnel * ggx_distribution(lobes.alpha, n, h) * ggx_visibility(lobes.alpha, nv, nl)) * nl;
+  return (lobes.diffuse / kPi + fresnel * ggx_distribution(lobes.alpha, n, h) * ggx_visibility(lobes.alpha, nv, nl)) *
+         nl;
 }
 
 #endif

@@ -19,7 +19,8 @@ float cell_luminance(ivec2 cell) {
   float sum = 0;
   [[dont_unroll]] for (int i = 0; i < kTapsPerCell * kTapsPerCell; ++i) {
     const ivec2 tap = cell * kTapsPerCell + ivec2(i % kTapsPerCell, i / kTapsPerCell);
-    sum += luminance(storable(textureLod(radiance_image, center_uv(tap, ivec2(8 * kCellsPerThread * kTapsPerCell)), 0).rgb));
+    const vec2 uv = center_uv(tap, ivec2(8 * kCellsPerThread * kTapsPerCell));
+    sum += luminance(storable(textureLod(radiance_image, uv, 0).rgb));
   }
   return sum / (kTapsPerCell * kTapsPerCell);
 }
@@ -27,8 +28,8 @@ float cell_luminance(ivec2 cell) {
 void main() {
   vec2 sum = vec2(0);
   [[dont_unroll]] for (int i = 0; i < kCellsPerThread * kCellsPerThread; ++i) {
-    const float light =
-        cell_luminance(ivec2(gl_LocalInvocationID.xy) * kCellsPerThread + ivec2(i % kCellsPerThread, i / kCellsPerThread));
+    const ivec2 first = ivec2(gl_LocalInvocationID.xy) * kCellsPerThread;
+    const float light = cell_luminance(first + ivec2(i % kCellsPerThread, i / kCellsPerThread));
     if (light > 1e-6) sum += vec2(log2(light), 1);
   }
   sums[gl_LocalInvocationIndex] = sum;

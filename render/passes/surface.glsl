@@ -109,7 +109,8 @@ mat2x3 tangent_frame(Triangle triangle, Place place, mat3x2 uvs, vec3 n) {
   const vec3 along_v = (edge2 * uv1.x - edge1 * uv2.x) * orientation;
   const vec3 tangent = unit_or(along_u - n * dot(n, along_u), vec3(0));
   const vec3 bitangent = cross(n, tangent);
-  const float side = given.w != 0 ? given.w * frame.instances.at[triangle.instance].handedness : -dot(bitangent, along_v);
+  const float side =
+      given.w != 0 ? given.w * frame.instances.at[triangle.instance].handedness : -dot(bitangent, along_v);
   return mat2x3(tangent, bitangent * sign(side));
 }
 

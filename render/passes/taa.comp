@@ -14,7 +14,10 @@ layout(binding = 4, rgba16f) uniform writeonly image2D result_image;
 
 layout(push_constant) uniform Blend { float sample_share; };
 
-vec4 to_ycocg(vec4 c) { return vec4(dot(c.rgb, vec3(0.25, 0.5, 0.25)), (c.r - c.b) / 2, c.g / 2 - (c.r + c.b) / 4, c.a); }
+vec4 to_ycocg(vec4 c) {
+  return vec4(dot(c.rgb, vec3(0.25, 0.5, 0.25)), (c.r - c.b) / 2, c.g / 2 - (c.r + c.b) / 4, c.a);
+}
+
 vec4 from_ycocg(vec4 c) { return vec4(c.x + c.y - c.z, c.x + c.z, c.x - c.y - c.z, c.a); }
 
 // Catmull-Rom, in nine bilinear taps. Bilinear alone would blur a little more in every frame.
