@@ -16,3 +16,7 @@ endif()
 set_target_properties(tensorpass_cli PROPERTIES
   INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS tensorpass_cli COMPONENT program)
+
+add_subdirectory(viewer)
+set_source_files_properties(view_command.cpp PROPERTIES COMPILE_DEFINITIONS
+  TENSORPASS_VIEWER_FILE="${CMAKE_SHARED_LIBRARY_PREFIX}tensorpass_viewer${CMAKE_SHARED_LIBRARY_SUFFIX}")

@@ -16,6 +16,7 @@ static void add_commands(CommandLine& program) {
 
   ADD_COMMAND(run);
   ADD_COMMAND(render);
+  ADD_COMMAND(view);
   ADD_COMMAND(bench);
   ADD_COMMAND(inspect);
   ADD_COMMAND(compile);

@@ -68,9 +68,13 @@ void add_size(Command& command, Size& size, const char* help) {
       .value_name("WxH");
 }
 
-void add_precision_and_json(Command& command, PassOptions& options) {
+static void add_precision(Command& command, PassOptions& options) {
   command.option("--precision", options.precision, "Of the activations (default: the pass's own, or fp16)")
       .one_of({"fp16", "fp32"});
+}
+
+void add_precision_and_json(Command& command, PassOptions& options) {
+  add_precision(command, options);
   command.flag("--json", options.json, "Print the result as JSON");
 }
 
@@ -81,8 +85,8 @@ void add_backends(Command& command, PassOptions& options) {
       .value_name("LIST");
 }
 
-void add_pass_options(Command& command, PassOptions& options) {
-  add_precision_and_json(command, options);
+void add_pass_options(Command& command, PassOptions& options, bool has_results) {
+  (has_results ? add_precision_and_json : add_precision)(command, options);
   command.option("--device", options.device, "Part of the Vulkan device's name").value_name("NAME");
   command.option("--memory-budget", options.memory_budget_bytes, "The most memory for activations, such as 500MB")
       .byte_count();

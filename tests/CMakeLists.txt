@@ -23,6 +23,8 @@ find_package(meshoptimizer CONFIG REQUIRED)
 tp_test(scene tp_scene meshoptimizer::meshoptimizer nlohmann_json::nlohmann_json)
 tp_test(render tp_render)
 tp_test(studio tp_studio)
+tp_test(viewer tp_viewer)
+target_compile_definitions(viewer_test PRIVATE TENSORPASS_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 

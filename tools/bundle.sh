@@ -10,6 +10,7 @@ programs=()
 opened=(libvulkan.so.1) # loaded at run time, so ldd does not list them
 onnxruntime=true
 validation=false
+viewer=false
 
 usage() {
   cat <<'TEXT'
@@ -19,6 +20,7 @@ and CMake and pkg-config files with which another project builds against the lib
   --build DIR         the build to pack (default: build)
   --output FILE       the archive to write (default: out/tensorpass.tar.gz)
   --validation        add the Vulkan validation layer; source env.sh in the unpacked folder to use it
+  --viewer            add the viewer's window, with GLFW, Dear ImGui and their libraries
   --no-onnxruntime    leave out ONNX Runtime, and so the cpu back end
 TEXT
 }
@@ -28,6 +30,7 @@ while (($#)); do
     --build) build=${2:?--build needs a folder}; shift ;;
     --output) archive=${2:?--output needs a file}; shift ;;
     --validation) validation=true ;;
+    --viewer) viewer=true ;;
     --no-onnxruntime) onnxruntime=false ;;
     -h | --help) usage; exit 0 ;;
     -*) usage >&2; exit 2 ;;
@@ -62,6 +65,12 @@ add_library() {
 cmake --install "$build" --prefix "$bundle" --component library >/dev/null
 add_built "$(realpath "$bundle/lib/libtensorpass.so")" lib
 
+built=("$build/lib/libtensorpass.so")
+if $viewer; then
+  built+=("$build/lib/libtensorpass_viewer.so")
+  add_built "${built[1]}" lib
+  opened+=(libSDL3.so.0) # the SDL2 that Dear ImGui is linked to opens it
+fi
 if $onnxruntime; then opened+=(libonnxruntime.so.1); fi
 if $validation; then
   opened+=(libVkLayer_khronos_validation.so)
@@ -74,7 +83,7 @@ opened=("${opened[@]/#/$prefix/lib/}")
 for program in "${programs[@]}"; do add_built "$program" bin; done
 {
   printf '%s\n' "${opened[@]}"
-  ldd "${programs[@]}" "$build/lib/libtensorpass.so" "${opened[@]}" | sed -n 's|.* => \(/.*\) (0x.*|\1|p' | sed 's|/\./|/|g'
+  ldd "${programs[@]}" "${built[@]}" "${opened[@]}" | sed -n 's|.* => \(/.*\) (0x.*|\1|p' | sed 's|/\./|/|g'
 } | sort -u | while read -r library; do add_library "$library"; done
 
 tar -C "$root" --exclude __pycache__ -c bench examples LICENSE | tar -C "$bundle" -x
