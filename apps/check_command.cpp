@@ -25,6 +25,7 @@ struct CheckOptions {
 std::string name_of(const Json& name) { return printable(name.get<std::string>()); }
 
 std::string format_error(const Json& measured) {
+  if (measured["lost"] > 0) return fmt::format("{} lost", measured["lost"].get<int64_t>());
   return measured["error"].is_null() ? "" : fmt::format("{:.3f}%", 100 * measured["error"].get<double>());
 }
 
@@ -48,6 +49,10 @@ std::string format_layers(const Json& layers) {
 std::string format_verdict(const Json& verdict) {
   std::string text;
   for (const Json& output : verdict["outputs"]) {
+    if (output["lost"] > 0) {
+      text += fmt::format("output '{}': {} values are not finite, though the reference's are\n",
+                          name_of(output["name"]), output["lost"].get<int64_t>());
+    }
     if (output["error"].is_null()) continue;
     const std::string psnr = output["psnr"].is_null() ? "" : fmt::format(", {:.1f} dB", output["psnr"].get<double>());
     text += fmt::format("output '{}': largest error {}{}\n", name_of(output["name"]), format_error(output), psnr);

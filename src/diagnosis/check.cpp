@@ -64,8 +64,9 @@ Json describe_fault(const Findings& findings, const Fault& fault) {
 }
 
 Json describe_error(const std::optional<Difference>& difference) {
-  return {{"error", difference ? Json(difference->share) : Json()},
-          {"psnr", difference ? Json(difference->psnr) : Json()}};
+  const int64_t lost = difference ? difference->non_finite.count : 0;
+  if (!difference || lost > 0) return {{"error", nullptr}, {"psnr", nullptr}, {"lost", lost}};
+  return {{"error", difference->share}, {"psnr", difference->psnr}, {"lost", 0}};
 }
 
 // For each value, the nearest that follows from it and was compared with the run's, if there is one.

@@ -98,6 +98,7 @@ def test_an_overflowing_conv_is_blamed_and_fixed(on_vulkan, backend):
     report = check(on_vulkan, "-i", picture(100), "--fix", *backend, status=0)
     assert only_fault(report) == ("overflow", "large", 1, 5, 3)
     assert {layer["name"]: layer["max"] for layer in report["layers"]}["large"] == 200000
+    assert report["outputs"][0]["lost"] > 0 and report["outputs"][0]["error"] is None
     assert report["fix"]["nodes"] == tomllib.loads(Path("p.toml").read_text())["fp32_nodes"]
     assert {"relu", "small"} <= set(report["fix"]["nodes"]) <= {"large", "relu", "small"}
     on_vulkan("run", "p.toml", "-i", "in.exr", "-o", "out.npy", *backend)

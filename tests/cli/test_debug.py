@@ -36,6 +36,8 @@ def chain(backend, harm, kind="float32"):
     ],
 )
 def test_one_element_too_far_is_blamed_on_its_kernel(on_vulkan, backend, harm, kind, blame):
+    if backend == "vulkan" and "-1" in harm:
+        pytest.skip("GLSL does not define a negative index, and on NVIDIA one loses the device")
     arguments = chain(backend, harm, kind)
     message = on_vulkan.using(TENSORPASS_DEBUG="1")("run", *arguments, "-o", "out.exr", status=1).stderr
     assert "error: kernel 'bad." in message and blame in message
