@@ -164,6 +164,17 @@ def test_the_light_follows_a_video_without_flicker(quick):
     assert fixed[-1] == fixed[0]
 
 
+@pytest.mark.parametrize("probe", [[], ["--probe=floor.obj"]])
+def test_without_depth_the_ground_or_a_mesh_shows_the_light_dimming(quick, probe):
+    corners = "v 0.2 0 1.2\nv 1 0 1.2\nv 1 0 0.4\nv 0.2 0 0.4\n"
+    Path("floor.obj").write_text(f"mtllib cube.mtl\nusemtl grey\n{corners}f 1 2 3 4\n")
+    radiance, depth = room()
+    for frame in range(8):
+        save(frame, radiance * (0.5 if frame else 1), depth)
+    frames = quick.json("composite", *CUBE, "--background=color", "--track=light.json", *probe, "-o", "o.png")["frames"]
+    assert frames[-1]["mean_irradiance"][1] == pytest.approx(0.52 * frames[0]["mean_irradiance"][1], rel=0.06)
+
+
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not on PATH")
 def test_video_in_and_out_through_a_network(quick):
     for frame in range(3):
