@@ -1,6 +1,8 @@
 // Steps a stage on a thread of its own.
 #include "apps/viewer/engine.h"
 
+#include <utility>
+
 #include "apps/viewer/stage.h"
 
 namespace viewer {

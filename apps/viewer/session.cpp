@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "apps/viewer/background.h"
 #include "apps/viewer/files.h"

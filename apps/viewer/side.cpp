@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "apps/viewer/files.h"
 #include "kit/runner.h"

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "apps/viewer/files.h"
 #include "render/scene/camera.h"

@@ -1,5 +1,6 @@
 // The library's entry point: the window's loop, its layout and its keys.
 #include <algorithm>
+#include <utility>
 
 #include "apps/viewer/files.h"
 #include "apps/viewer/navigation.h"

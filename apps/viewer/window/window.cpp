@@ -8,6 +8,7 @@
 #include <implot.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "apps/viewer/window/widgets.h"
 #include "base/error.h"

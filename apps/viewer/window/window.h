@@ -5,6 +5,7 @@
 #include <glm/vec2.hpp>
 
 #include <map>
+#include <utility>
 
 #include "apps/viewer/window/swapchain.h"
 #include "kit/files/image.h"
