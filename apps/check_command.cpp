@@ -1,7 +1,7 @@
 // `tensorpass check`: runs a pass beside its fp32 reference, and prints the layers, the faults and any fix.
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
+#include "apps/json_report.h"
 #include "apps/run_inputs.h"
 #include "apps/run_job.h"
 #include "apps/setup.h"
@@ -10,8 +10,6 @@
 
 namespace app {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 struct CheckOptions {
   std::string path;

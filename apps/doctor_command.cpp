@@ -1,10 +1,10 @@
 // `tensorpass doctor`: says what this machine has, and tries each back end. Whatever touches a driver runs in a process
 // of its own, so that one which crashes or hangs is a finding and not the end of the report.
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 #include <array>
 
+#include "apps/json_report.h"
 #include "apps/setup.h"
 #include "apps/table.h"
 #include "apps/trial_network.h"
@@ -17,9 +17,7 @@
 namespace app {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr int kReportVersion = 1;
+constexpr int kDoctorVersion = 1;
 constexpr std::array kBackends{"cuda", "cuda-interop", "vulkan", "tensorrt", "cpu"};
 constexpr const char* kTensorRtNote = "the tensorpass project has never run this back end, so check its results";
 
@@ -29,8 +27,6 @@ struct DoctorOptions {
   bool json = false;
   std::string part;  // "vulkan-devices", "libraries" or a back end: examine only this, in this process
 };
-
-std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
 
 Json describe_device(const kit::Instance& instance, const kit::VulkanFunctions& vk, VkPhysicalDevice device) {
   constexpr std::array kTypes{"other", "integrated", "discrete", "virtual", "software"};
@@ -112,7 +108,7 @@ Json examine(const DoctorOptions& options, const char* part) {
 }
 
 Json examine_machine(const DoctorOptions& options) {
-  Json report{{"version", kReportVersion}, {"tensorpass", tp_version()}, {"backends", Json::array()}};
+  Json report{{"version", kDoctorVersion}, {"tensorpass", tp_version()}, {"backends", Json::array()}};
   report["vulkan"] = examine(options, "vulkan-devices");
   const Json libraries = examine(options, "libraries");
   for (const char* key : {"device", "cuda", "pairing", "nvrtc", "onnxruntime", "cache"}) {

@@ -3,18 +3,15 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
+#include "apps/json_report.h"
 
 namespace app {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int kLightingReportVersion = 1;
 
 std::array<float, 3> triple(const glm::vec3& vector) { return {vector.x, vector.y, vector.z}; }
 std::string in_brackets(const glm::vec3& vector) { return fmt::format("({:.4g})", fmt::join(triple(vector), ", ")); }
-std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
 
 Json fit_as_json(const FitReport& report) {
   Json json{{"version", kLightingReportVersion},

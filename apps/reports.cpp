@@ -2,21 +2,17 @@
 #include "apps/reports.h"
 
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
+#include "apps/json_report.h"
 #include "apps/table.h"
 #include "kit/metrics/metrics.h"
 
 namespace app {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int kReportVersion = 1;
-
-std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
 
 std::string text_of(const Json& object, const char* key) { return printable(object.value(key, "")); }
 

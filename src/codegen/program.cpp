@@ -130,14 +130,16 @@ class ProgramWriter {
   void add_watch(Stage stage) {
     constexpr size_t kPortsInALaunch = 5;
     const Step step{.stage = stage};
+    const auto bytes = static_cast<int64_t>(tally_bytes(graph_));
     language_ = Language::Glsl;
     if (stage == Stage::Write) {
-      return add_launch(step, {.stage = stage, .label = "watch", .summary = "report"}, generate_report_kernel);
+      return add_launch(step, {.stage = stage, .label = "watch", .summary = "report", .bytes = bytes},
+                        generate_report_kernel);
     }
     const std::vector<int> ports = watched_inputs(graph_, plan_.watch);
     for (size_t first = 0; first < ports.size(); first += kPortsInALaunch) {
       const auto some = std::span(ports).subspan(first, std::min(kPortsInALaunch, ports.size() - first));
-      add_launch(step, {.stage = stage, .label = "watch", .summary = "count"},
+      add_launch(step, {.stage = stage, .label = "watch", .summary = "count", .bytes = bytes},
                  [&](KernelFrame& frame) { return generate_counting_kernel(frame, some); });
     }
   }

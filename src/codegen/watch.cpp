@@ -12,7 +12,7 @@
 namespace tensorpass::compiler {
 namespace {
 
-constexpr int kThreads = 128, kCountingGroups = 128;
+constexpr int kWatchThreads = 128, kCountingGroups = 128;
 constexpr int kTallyWords = sizeof(Tally) / 4;
 
 int input_tally(int port) { return kTallyWords * (1 + port); }
@@ -119,11 +119,11 @@ std::vector<int> watched_inputs(const Graph& graph, const PortWatch& watch) {
 
 KernelText generate_counting_kernel(KernelFrame& frame, std::span<const int> ports) {
   define_watch(frame);
-  Pieces pieces{{"constants", declare({{"kThreads", kThreads}, {"kGroups", kCountingGroups}})}};
+  Pieces pieces{{"constants", declare({{"kThreads", kWatchThreads}, {"kGroups", kCountingGroups}})}};
   for (const int port : ports) pieces["ports"] += count_in_port(frame, port);
   return {.name = "watch_count",
           .source = frame.source(embedded::watch_count_comp, pieces),
-          .threads = kThreads,
+          .threads = kWatchThreads,
           .groups = {kCountingGroups, 1, 1}};
 }
 
@@ -133,12 +133,12 @@ KernelText generate_report_kernel(KernelFrame& frame) {
   const auto address = [&](PortWord word) { return frame.port_word(start, Argument::Kind::Report, 0, word); };
   start.statement("host = Pointer({0}, {1})", {address(kAddressLow), address(kAddressHigh)});
   const std::string constants =
-      declare({{"kThreads", kThreads},
+      declare({{"kThreads", kWatchThreads},
                {"kTallyWords", kTallyWords},
                {"kWords", output_tally(frame.graph, static_cast<int>(frame.graph.outputs.size()))}});
   return {.name = "watch_report",
           .source = frame.source(embedded::watch_report_comp, {{"constants", constants}, {"start", start.print()}}),
-          .threads = kThreads};
+          .threads = kWatchThreads};
 }
 
 }  // namespace tensorpass::compiler
