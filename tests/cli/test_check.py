@@ -185,4 +185,4 @@ def test_every_layout_of_a_real_network_reads_back_right(on_vulkan):
     png("in.png", 11, 13)
     layers = check(on_vulkan, "-i", "in.png", status=0, path="m.onnx")["layers"]
     halves = [layer["error"] for layer in layers if layer["stored_as"] == "fp16"]
-    assert len(halves) > 8 and 0 < min(halves) and max(halves) < 0.01
+    assert len(halves) > 8 and min(halves) > 0 and max(halves) < 0.01
