@@ -1,7 +1,7 @@
 // tensorpass composite: draws an animated character into a photo or a video, under a fitted light.
 #include <fmt/format.h>
 
-#include "apps/footage.h"
+#include "apps/composite_view.h"
 #include "apps/lighting_reports.h"
 #include "apps/progress.h"
 #include "apps/render_outputs.h"
@@ -18,6 +18,7 @@ struct CompositeOptions {
   uint32_t frames = 0;               // 0 means all of a video, or one of a still
   double frames_per_second = 0;      // 0 follows the video, or else is 30
   double start_seconds = 0;
+  bool view = false;
   FootageOptions footage;
   SceneOptions scene{.settings = {.samples = 4, .ao = render::Ao::Screen}};
   PassOptions pass;
@@ -41,6 +42,8 @@ std::vector<RenderOutput> open_outputs(const CompositeOptions& options, const re
 }
 
 void composite_command(const CompositeOptions& options) {
+  if (options.view == !options.outputs.empty()) kit::refuse("give either -o or --view");
+  if (options.view) return view_composite(options.path, options.footage, options.scene, options.pass);
   render::Scene loaded = load_character(options.path);
   const kit::Host host(device_options(options.pass));
   if (host.device() == nullptr) throw std::runtime_error("compositing needs a Vulkan device: " + host.device_error());
@@ -97,8 +100,8 @@ void add_composite_command(CommandLine& program) {
       .option("-o,--output", options.outputs,
               "An image, video, .npy file, folder or pattern such as %04d.png\n"
               "NAME is color, shadow, matte, another of the renderer's images or a pass's output")
-      .required()
       .value_name("[NAME=]FILE");
+  command.flag("--view", options.view, "Show it in the viewer, in place of writing files");
   add_footage_options(command, options.footage);
   command.option("--animation", options.scene.animations, "A name, an index or none; repeat it to play several")
       .value_name("NAME");

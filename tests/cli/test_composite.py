@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from display import Screen, Window
 from PIL import Image
 from samples import identity
 
@@ -190,6 +191,24 @@ def test_video_in_and_out_through_a_network(quick):
     )
     probe = "ffprobe -v error -show_entries stream=nb_frames,r_frame_rate -of csv=p=0 out.mp4"
     assert subprocess.run(probe.split(), check=True, capture_output=True, text=True).stdout.split() == ["12/1,3"]
+
+
+@pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="Xvfb and xdotool are not on PATH")
+def test_the_viewer_shows_the_same_picture(quick):
+    arguments = ["composite", *CUBE, "--background=room.png", "--depth=room-depth.png"]
+    quick(*arguments, "-o", "out.png")
+    expected = np.array(Image.open("out.png"))
+    cube = expected[pixel_of([0, 0.8, 0])]
+    screen = Screen(1500, 900)
+    try:
+        with Window(screen, [quick.path, *arguments, "--view"], quick.environment) as window:
+            window.until_shown(lambda pixels: (pixels == cube).all(-1).mean() > 0.05, "the composite")
+            window.key("F12")
+            window.until(Path("tensorpass-0001.png").exists, "the screenshot")
+            window.close()
+    finally:
+        screen.close()
+    assert np.abs(np.array(Image.open("tensorpass-0001.png"))[..., :3] - expected.astype(int)).mean() < 1
 
 
 def test_depth_alone_gives_the_ground_and_the_sun(on_vulkan):
