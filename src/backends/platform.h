@@ -46,8 +46,8 @@ class Platform {
   // this comes from the cache, and needs neither the CUDA driver nor NVRTC. Nor is NVRTC needed if `package` suits.
   const Target& binary_import_target(const Package* package = nullptr) const;
 
-  // SPIR-V for each shader, and what Nvrtc::compile gives for each CUDA kernel: the kernel's own binary, or one from the
-  // cache, or else compiled on all cores.
+  // SPIR-V for each shader, and what Nvrtc::compile gives for each CUDA kernel: the kernel's own binary, or one from
+  // the cache, or else compiled on all cores.
   std::vector<std::string> compile(std::span<const Kernel> kernels, const std::string& architecture) const;
   std::vector<std::string> compile(std::span<const Kernel> kernels, const Target& target) const;
 

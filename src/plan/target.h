@@ -20,7 +20,7 @@ struct Target {
   int push_constant_bytes = 128;
   int multiprocessor_shared_bytes = 0;  // that resident workgroups may use together; 0 for the architecture's all
   int multiprocessors = 0;              // 0 when unknown
-  bool for_any_card = false;  // that count then sizes the grids, but changes no kernel
+  bool for_any_card = false;            // that count then sizes the grids, but changes no kernel
 
   // GLSL. With no shapes, convolutions use plain arithmetic, and the kernels need only Vulkan's bufferDeviceAddress
   // and shaderStorageImageWriteWithoutFormat. With some, they also need cooperativeMatrix, vulkanMemoryModel,

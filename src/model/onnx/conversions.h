@@ -14,8 +14,9 @@ std::string with_weights_inside(const Model& model);
 
 // The next two take the model's bytes as they are, or as bytes_for_shapes gives them.
 
-// Convolutions, products with constant weights, and the activations and moves between them work on halves. All else stays
-// as it is, such as norms and coordinates, and so do the nodes that are named and those whose weights halves cannot hold.
+// Convolutions, products with constant weights, and the activations and moves between them work on halves. All else
+// stays as it is, such as norms and coordinates, and so do the nodes that are named and those whose weights halves
+// cannot hold.
 std::string in_half_precision(const Model& model, std::string_view bytes, std::span<const std::string> fp32_nodes);
 
 // Each of Model::inputs and Model::outputs becomes a port of float or int32 elements, under the name below. An output
