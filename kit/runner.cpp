@@ -169,6 +169,7 @@ class Runner::Frame {
     if (slot.port.kind == TP_PORT_IMAGE) {
       slot.image = GpuImage(*device_, {.extent = binding.extent, .format = image_format_});
       binding.view = slot.image.view();
+      binding.image = slot.image.handle();
     } else if (slot.port.kind == TP_PORT_BUFFER) {
       slot.buffer = Buffer(*device_, element_count(slot.shape) * 4, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT);
       binding.address = slot.buffer.address();

@@ -14,6 +14,14 @@ from samples import identity, model, noise, pass_file, png, psnr, read_picture, 
 FILES = ["-i", "in.png", "-o", "out.png"]
 
 
+def test_a_memory_budget_runs_an_image_in_bands(on_vulkan):
+    identity()
+    samples = png("in.png", 200, 16)
+    done = on_vulkan("run", "m.onnx", *FILES, "--backend", "vulkan", "--memory-budget", "20KB")
+    assert "bands" in done.stderr
+    assert_array_equal(read_picture("out.png"), samples)
+
+
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
 @pytest.mark.parametrize("content", ["color", "normal", "data"])
 def test_every_8_bit_value_survives_an_identity(tensorpass, channels, content):
