@@ -75,11 +75,13 @@ void make_outputs_raw(const PassDescription& pass, PassStage& stage) {
 
 // Once the image that gave the frame its extent is a raw tensor, the smallest one left takes its place.
 void restore_frame(const std::string& path, std::vector<InputBinding>& inputs) {
+  for (const InputBinding& input : inputs) {
+    if (std::ranges::any_of(input.sources, [&](const ImageSource& each) { return gives_frame(each, input.zoom); }))
+      return;
+  }
   InputBinding* smallest = nullptr;
   for (InputBinding& input : inputs) {
     if (input.kind != PortKind::Image) continue;
-    if (std::ranges::any_of(input.sources, [&](const ImageSource& each) { return gives_frame(each, input.zoom); }))
-      return;
     if (input.sources[0].origin == Origin::History || input.sources[0].feedback) {
       fail(ErrorCode::InvalidInput, "{}: '{}' is history, whose size follows an image's\n  give the pass an image",
            path, input.tensor);

@@ -193,6 +193,14 @@ def test_an_early_stage_can_read_what_a_later_one_made_last_frame(run):
     assert_allclose(results(2), [-frames[0], frames[0] / 2 - frames[1]], atol=1e-6)
 
 
+def test_history_may_be_the_first_input(tensorpass):
+    model("(float[1,3,h,w] last, float[1,3,h,w] x) => (float[1,3,h,w] y)", "y = Add(x, last)")
+    Path("p.toml").write_text(f'{RAW}inputs.x.{DATA}\ninputs.last.history = "y"')
+    frames = [noise(3, 4, 3, seed=seed) for seed in range(2)]
+    tensorpass("run", "p.toml", "-i", sequence("x", frames), "-o", "y=out")
+    assert_allclose(results(2), [frames[0], frames[0] + frames[1]], atol=1e-6)
+
+
 def test_only_the_network_that_cannot_be_compiled_falls_back(on_vulkan):
     identity()
     model("(float[1,3,h,w] x) => (float[1,3,h,w] y) <int64[1] k = {3}>", "y, i = TopK<axis=1>(x, k)", path="sort.onnx")
