@@ -201,6 +201,16 @@ def test_history_may_be_the_first_input(tensorpass):
     assert_allclose(results(2), [frames[0], frames[0] + frames[1]], atol=1e-6)
 
 
+def test_one_past_image_can_be_read_both_warped_and_as_it_was(tensorpass):
+    identity(6)
+    frames = [noise(3, 8, 3, seed=seed) for seed in range(2)]
+    past = f'image = "v@-1", {DATA}'
+    Path("p.toml").write_text(f'{RAW}inputs.x = [{{ {past}, warp = "motion" }}, {{ {past} }}]')
+    vectors = [np.full((3, 8, 3), (1, 0, 0))] * 2
+    tensorpass("run", "p.toml", "-i", sequence("v", frames), "-i", sequence("motion", vectors), "-o", "y=out")
+    assert_allclose(results(2)[1][:, :7], np.dstack([frames[0][:, 1:], frames[0][:, :7]]), atol=1e-6)
+
+
 def test_only_the_network_that_cannot_be_compiled_falls_back(on_vulkan):
     identity()
     model("(float[1,3,h,w] x) => (float[1,3,h,w] y) <int64[1] k = {3}>", "y, i = TopK<axis=1>(x, k)", path="sort.onnx")

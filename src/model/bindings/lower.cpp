@@ -246,9 +246,9 @@ class StageLowering {
   }
 
   Value image_of(const ImageSource& source, Zoom zoom) {
-    const auto [entry, is_new] = images_.try_emplace(source.image);
-    if (is_new) entry->second = {source.age > 0 ? past_image(source, zoom) : present_.at(source.image), &source};
-    return entry->second.pixels;
+    const Value pixels = source.age > 0 ? past_image(source, zoom) : present_.at(source.image);
+    images_.try_emplace(source.image, Image{pixels, &source});
+    return pixels;
   }
 
   Value read_tensor(const TensorSignature& tensor, const InputBinding& binding) {
