@@ -63,11 +63,24 @@ void make_inputs_raw(const PassDescription& pass, PassStage& stage) {
   }
 }
 
+bool is_fed_back(const PassDescription& pass, const std::string& image) {
+  const auto reads_it = [&](const ImageSource& source) { return source.feedback && source.current_name() == image; };
+  return std::ranges::any_of(pass.stages, [&](const PassStage& stage) {
+    return std::ranges::any_of(stage.bindings.inputs,
+                               [&](const InputBinding& input) { return std::ranges::any_of(input.sources, reads_it); });
+  });
+}
+
 void make_outputs_raw(const PassDescription& pass, PassStage& stage) {
   std::vector<OutputBinding> outputs = stage.bindings.outputs;
   for (const RawTensor& raw : pass.raw_outputs) {
     const TensorSignature& tensor = stage.model->outputs[find_raw_tensor(pass, stage, raw.name, false)];
     const auto bound = std::ranges::find(outputs, tensor.name, &OutputBinding::tensor);
+    if (bound != outputs.end() && is_fed_back(pass, bound->port)) {
+      fail(ErrorCode::InvalidInput,
+           "{}: the next frame reads the image '{}', so it cannot be a raw tensor\n  take it as an image, such as .exr",
+           pass.path, bound->port);
+    }
     (bound == outputs.end() ? outputs.emplace_back() : *bound) = buffer_output(tensor);
   }
   stage.bindings.outputs = std::move(outputs);

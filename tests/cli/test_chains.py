@@ -211,6 +211,13 @@ def test_one_past_image_can_be_read_both_warped_and_as_it_was(tensorpass):
     assert_allclose(results(2)[1][:, :7], np.dstack([frames[0][:, 1:], frames[0][:, :7]]), atol=1e-6)
 
 
+def test_an_image_that_is_fed_back_cannot_be_a_raw_tensor(tensorpass):
+    accumulator()
+    Path("p.toml").write_text(ONE + 'inputs.last.image = "final@-1"\noutputs.y.image = "final"')
+    png("in.png")
+    assert "reads the image 'final'" in tensorpass.refusal("run", "p.toml", "-i", "in.png", "-o", "o.npy")
+
+
 def test_only_the_network_that_cannot_be_compiled_falls_back(on_vulkan):
     identity()
     model("(float[1,3,h,w] x) => (float[1,3,h,w] y) <int64[1] k = {3}>", "y, i = TopK<axis=1>(x, k)", path="sort.onnx")
