@@ -13,6 +13,8 @@ namespace {
 
 using Ports = std::vector<tp::Port>;
 
+constexpr const char* kRawInChains = "in a chain, a .npy file is an input of the first stage or an output of the last";
+
 // Names every argument by a port or a sequence. Those with no name take the ports that are left, in order.
 std::vector<NamedPath> name_arguments(const std::vector<std::string>& arguments, const Ports& ports,
                                       const char* direction) {
@@ -63,6 +65,7 @@ const tp::Port& find_port(const Ports& ports, const std::string& name) {
     port = std::ranges::find(ports, name, [](const tp::Port& each) { return sequence_name(each.name); });
   if (port == ports.end())
     port = std::ranges::find(ports, name, [](const tp::Port& each) { return std::string(each.tensor); });
+  if (port == ports.end()) kit::refuse("the pass has no port '{}'\n  {}", name, kRawInChains);
   return *port;
 }
 
@@ -82,12 +85,21 @@ Job load_job(const std::string& path, const std::vector<std::string>& inputs, co
       make_raw(given, input_ports, TP_INPUT, to_shape(*shape, given.path));
   }
   const bool only_tensors = raw.size() == job.inputs.size();
+  std::vector<size_t> raw_images;  // among the outputs
   for (NamedPath& given : job.outputs) {
-    if (is_output_folder(given.path) ? only_tensors : kit::lowercase_extension(given.path) == ".npy") {
-      make_raw(given, output_ports, TP_OUTPUT, {});
-    }
+    const bool is_array = is_output_folder(given.path) ? only_tensors : kit::lowercase_extension(given.path) == ".npy";
+    const tp::Port& port = find_port(output_ports, given.name);
+    if (!is_array || port.kind != TP_PORT_IMAGE) continue;
+    raw_images.push_back(static_cast<size_t>(&port - output_ports.data()));
+    make_raw(given, output_ports, TP_OUTPUT, {});
   }
   job.model = raw.empty() ? std::move(bound) : load_model(path, raw);
+  // The last stage may have a tensor of the same name as the one that was meant.
+  const Ports raw_ports = kit::take(job.model.ports(TP_OUTPUT));
+  for (const size_t index : raw_images) {
+    if (raw_ports[index].kind != TP_PORT_IMAGE) continue;
+    kit::refuse("output '{}' cannot be a raw tensor\n  {}", output_ports[index].name, kRawInChains);
+  }
   return job;
 }
 

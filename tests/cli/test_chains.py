@@ -218,6 +218,19 @@ def test_an_image_that_is_fed_back_cannot_be_a_raw_tensor(tensorpass):
     assert "reads the image 'final'" in tensorpass.refusal("run", "p.toml", "-i", "in.png", "-o", "o.npy")
 
 
+def test_an_early_stages_output_is_never_taken_for_the_last_ones(tensorpass):
+    identity()
+    model("(float[1,3,h,w] x) => (float[1,3,h,w] y)", "y = Neg(x)", path="b.onnx")
+    last = f'[[stages]]\nmodel = "b.onnx"\ninputs.x.{DATA}\noutputs.y.image = "last"'
+    picture = noise(3, 4, 3)
+    arguments = ("run", "p.toml", "-i", write_exr("in.exr", picture), "-o", "first=o.npy", "-o", "last=o.exr")
+    Path("p.toml").write_text(f'{STAGE}inputs.x.{DATA}\noutputs.y.image = "first"\n{last}')
+    assert "output 'first' cannot be a raw tensor" in tensorpass.refusal(*arguments)
+    Path("p.toml").write_text(f'{STAGE}inputs.x.{DATA}\noutputs.y.buffer = "first"\n{last}')
+    tensorpass(*arguments)
+    assert_allclose(read_tensor("o.npy"), picture, atol=1e-6)
+
+
 def test_only_the_network_that_cannot_be_compiled_falls_back(on_vulkan):
     identity()
     model("(float[1,3,h,w] x) => (float[1,3,h,w] y) <int64[1] k = {3}>", "y, i = TopK<axis=1>(x, k)", path="sort.onnx")
