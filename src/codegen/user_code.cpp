@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/cache.h"
 #include "embedded/user_comp.h"
 #include "embedded/user_cu.h"
 #include "embedded/user_function_inc.h"
@@ -26,6 +27,9 @@ constexpr std::array kGlslBuffers{"Floats", "Ints", "Ints", "Words"};
 std::string line_mark(const Routine& routine, std::string_view part) {
   return fmt::format("#line 1 \"{}{}\"\n", routine.files[0].mark, part);
 }
+
+// Sets a function's names apart. Two files that are alike may include different ones.
+std::string suffix_of(const Routine& function) { return digest({function.source}).substr(0, 12); }
 
 // A name for profilers, such as user_blur.
 std::string kernel_name(std::string_view path) {
@@ -193,14 +197,14 @@ KernelText generate_user_kernel(const op::Call& call, std::vector<Argument>& arg
           .groups = call.grid};
 }
 
-std::string function_name(const Routine& function) { return "call_" + function.files[0].mark; }
+std::string function_name(const Routine& function) { return "call_" + suffix_of(function); }
 
 std::string define_function(const Routine& function, size_t operand_count) {
   std::string rename;
   std::string restore;
   for (const char* name : {"apply", "advance", "args", "cosine", "divide", "encode", "exponential", "is_nan",
                            "logarithm", "power", "sigmoid", "sine"}) {
-    rename += fmt::format("#define {0} {0}_{1}\n", name, function.files[0].mark);
+    rename += fmt::format("#define {0} {0}_{1}\n", name, suffix_of(function));
     restore += fmt::format("#undef {}\n", name);
   }
   std::vector<std::string> operands;

@@ -224,6 +224,23 @@ def test_a_function_is_a_pass_by_itself_and_its_errors_have_lines(on_vulkan):
     assert "f.inc:3" in on_vulkan.refusal(*arguments)
 
 
+def run_two_functions(program, first, second):
+    """Chains folders a and b, each with the same f.inc and its own gain.inc. Gives the factor that they make."""
+    stages = ""
+    for folder, header in (("a", first), ("b", second)):
+        Path(folder).mkdir()
+        Path(folder, "f.inc").write_text('#include "gain.inc"\nfloat apply(float x) { return x * GAIN; }')
+        Path(folder, "gain.inc").write_text(header)
+        stages += f'[[stages]]\nfunction = "{folder}/f.inc"\ninputs = ["color"]\noutputs.b.image = "color"\n'
+    Path("p.toml").write_text(stages)
+    program("run", "p.toml", "-i", write_exr("in.exr", np.ones((2, 2, 3))), "-o", "o.npy")
+    return np.load("o.npy")
+
+
+def test_functions_that_differ_only_in_their_includes_stay_apart(on_vulkan):
+    assert_array_equal(run_two_functions(on_vulkan, "#define GAIN 2.0f", "#undef GAIN\n#define GAIN 3.0f"), 6)
+
+
 KERNEL = 'kernel = "k.comp"\ninputs = ["a"]\n'
 
 
