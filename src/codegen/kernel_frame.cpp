@@ -92,7 +92,7 @@ void KernelFrame::define(const std::string& name, const std::function<std::strin
 }
 
 std::string KernelFrame::function(const Routine& routine, size_t operand_count) {
-  define(function_name(routine), [&] { return define_function(routine, operand_count); });
+  define(function_name(routine), [&] { return define_function(routine, operand_count, user_names_); });
   return function_name(routine);
 }
 

@@ -71,6 +71,7 @@ class KernelFrame {
   std::vector<std::byte> tables_;
   std::map<ValueId, int> constants_;
   std::set<std::string> declarations_, defined_;
+  std::set<std::string> user_names_;  // that its functions declare
   std::string definitions_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/cache.h"
 #include "embedded/user_comp.h"
@@ -18,6 +19,8 @@ namespace {
 // After a file's mark, these stand for generated code that fails only through the user's fault.
 constexpr std::string_view kNamesMark = "_names";
 constexpr std::string_view kEntryMark = "_entry";
+
+constexpr std::string_view kNameLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
 // By Element.
 constexpr std::array kTensorTypes{"Tensor", "IntTensor", "IntTensor", "HalfTensor"};
@@ -113,6 +116,51 @@ class PassWriter {
   std::vector<std::string> values_;
 };
 
+bool is_name(std::string_view token) { return !token.empty() && kNameLetters.find(token[0]) != std::string_view::npos; }
+
+// Takes a name, a number, a comment, a directive's line or one other letter from the front. Empty at the end.
+std::string_view take_token(std::string_view& text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\n"), text.size()));
+  size_t length = is_name(text) ? text.find_first_not_of(kNameLetters) : 1;
+  if (text.starts_with("/*")) length = std::min(text.find("*/", 2), text.size()) + 2;
+  if (text.starts_with("//") || text.starts_with('#')) {
+    length = text.find('\n');
+    while (length != std::string_view::npos && text[length - 1] == '\\') length = text.find('\n', length + 1);
+  }
+  const std::string_view token = text.substr(0, length);
+  text.remove_prefix(token.size());
+  return token;
+}
+
+// The functions, constants and structs at a source's top level, and its macros. What is under an #if is left out: it
+// may be for the other language, or guard itself.
+struct GlobalNames {
+  std::set<std::string> declared, macros;
+};
+
+GlobalNames find_global_names(std::string_view source) {
+  GlobalNames found;
+  int conditions = 0;
+  int depth = 0;
+  std::string_view type;
+  std::string_view name;
+  for (std::string_view token = take_token(source); !token.empty(); token = take_token(source)) {
+    if (token[0] == '#') {
+      token.remove_prefix(1);
+      const std::string_view word = take_token(token);
+      conditions += word.starts_with("if") ? 1 : word == "endif" ? -1 : 0;
+      if (word == "define" && conditions == 0) found.macros.emplace(take_token(token));
+    } else if (token.size() == 1 || is_name(token)) {
+      const bool opens = token == "(" || token == "{" || token == "[";
+      const bool declares = (opens || token == "=") && is_name(type) && is_name(name) && name != "operator";
+      if (declares && depth == 0 && conditions == 0) found.declared.emplace(name);
+      depth += opens ? 1 : token == ")" || token == "}" || token == "]" ? -1 : 0;
+      type = std::exchange(name, token);
+    }
+  }
+  return found;
+}
+
 void replace_all(std::string& text, const std::string& from, const std::string& to) {
   for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
     text.replace(at, from.size(), to);
@@ -199,12 +247,20 @@ KernelText generate_user_kernel(const op::Call& call, std::vector<Argument>& arg
 
 std::string function_name(const Routine& function) { return "call_" + suffix_of(function); }
 
-std::string define_function(const Routine& function, size_t operand_count) {
+std::string define_function(const Routine& function, size_t operand_count, std::set<std::string>& taken) {
+  std::set<std::string> hidden{"apply",       "advance", "args",      "cosine", "divide",  "encode",
+                               "exponential", "is_nan",  "logarithm", "power",  "sigmoid", "sine"};
   std::string rename;
   std::string restore;
-  for (const char* name : {"apply", "advance", "args", "cosine", "divide", "encode", "exponential", "is_nan",
-                           "logarithm", "power", "sigmoid", "sine"}) {
-    rename += fmt::format("#define {0} {0}_{1}\n", name, suffix_of(function));
+  const GlobalNames names = find_global_names(function.source);
+  for (const std::string& name : names.declared) {
+    if (!taken.insert(name).second) hidden.insert(name);
+  }
+  for (const std::string& name : names.macros) {
+    if (!taken.insert(name).second) rename += fmt::format("#undef {}\n", name);
+  }
+  for (const std::string& name : hidden) {
+    rename += fmt::format("#undef {0}\n#define {0} {0}_{1}\n", name, suffix_of(function));
     restore += fmt::format("#undef {}\n", name);
   }
   std::vector<std::string> operands;

@@ -241,6 +241,11 @@ def test_functions_that_differ_only_in_their_includes_stay_apart(on_vulkan):
     assert_array_equal(run_two_functions(on_vulkan, "#define GAIN 2.0f", "#undef GAIN\n#define GAIN 3.0f"), 6)
 
 
+def test_fused_functions_may_use_the_same_names(on_vulkan):
+    header = "// a (comment\nconst float k = {0};\nfloat gain() {{ return k; }}\n#define GAIN (gain() + {0})"
+    assert_array_equal(run_two_functions(on_vulkan, header.format("1.0f"), header.format("1.5f")), 6)
+
+
 KERNEL = 'kernel = "k.comp"\ninputs = ["a"]\n'
 
 
