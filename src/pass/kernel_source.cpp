@@ -25,6 +25,11 @@ std::optional<std::string_view> directive(std::string_view line, std::string_vie
   return without_blanks(without_blanks(line.substr(1)).substr(word.size()));
 }
 
+// A branch that is not taken hides its #line directives, but not the lines that its includes have added.
+bool ends_branch(std::string_view line) {
+  return (directive(line, "el") || directive(line, "endif")) && !line.ends_with('\\');
+}
+
 // Whether a block comment is open at the line's end.
 bool leaves_comment_open(std::string_view line, bool open) {
   for (size_t at = 0; at + 1 < line.size(); ++at) {
@@ -55,6 +60,7 @@ class Expander {
       if (in_comment || !replace_directive(line, path)) {
         append(line);
         in_comment = leaves_comment_open(line, in_comment);
+        if (!in_comment && ends_branch(line)) mark_line(number + 1, mark);
       } else {
         mark_line(number + 1, mark);
       }

@@ -144,6 +144,7 @@ def test_includes_are_found_from_each_files_own_folder_however_they_were_saved(p
     ("source", "words"),
     [
         ('// one\n#include "lib/a.h"\n\nvoid pixel(Pass pass, int x, int y) { oops; }', ["k.EXT:4", "oops"]),
+        ('#if 0\n#include "lib/a.h"\n#endif\nvoid pixel(Pass pass, int x, int y) { oops; }', ["k.EXT:4", "oops"]),
         ('\n#include "lib/bad.h"', ["lib/bad.h:2", "mistake"]),
         ('\n\n#include "absent.h"', ["k.EXT:3", "no such file"]),
         ("void pixel(Pass pass, int x, int y) {", ["k.EXT: in the call", "after its last line"]),
