@@ -96,7 +96,8 @@ bool Backend::holds(const Program& program, Symbols symbols) const {
 
 std::vector<TimedLaunch> Backend::time(const Tilings& tilings, Symbols symbols) const {
   const auto candidate = load(generate(tilings));
-  const PassOptions options{.time_launches = true, .callbacks = options_.callbacks};
+  PassOptions options{.time_launches = true, .callbacks = options_.callbacks};
+  options.external_fp32 = options_.external_fp32;
   const std::vector<double> times =
       Workspace(platform_, candidate, symbols, options, timelines()).time_network(symbols);
   std::vector<TimedLaunch> launches;

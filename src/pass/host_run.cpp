@@ -65,6 +65,7 @@ void HostRun::watch(size_t port, uint64_t frame_number, Tensor& tensor) const {
 }
 
 bool HostRun::run(const FrameBindings& frame, uint64_t frame_number) {
+  if (frame.reset) inputs_.reset();  // even if the frame is empty or refused
   FrameSizes& sizes = build_->frame.sizes;
   if (!sizes.solve(frame.inputs)) return false;
   sizes.check_room(frame.outputs);

@@ -13,6 +13,7 @@ class HostInputs {
   std::vector<Tensor> gather(const FrameBindings& frame, Symbols symbols);
   // Each output that is history, in turn, after a frame that did not fail.
   void keep(Tensor history) { history_.push_back(std::move(history)); }
+  void reset() { continuity_.reset(); }
 
  private:
   const Graph& graph_;

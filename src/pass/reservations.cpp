@@ -1,6 +1,8 @@
 // Moves reservations between lists, which needs no allocation.
 #include "pass/reservations.h"
 
+#include <algorithm>
+
 namespace tensorpass {
 
 void Reservations::offer(Reservation reservation) {
@@ -19,7 +21,9 @@ Reservation* Reservations::take(uint64_t frame, uint32_t frames_in_flight) {
     if (!in_use_.empty()) in_use_.back().end_frame = frame;
     in_use_.splice(in_use_.end(), offered_);
   }
-  while (in_use_.size() > 1 && in_use_.front().end_frame + frames_in_flight <= frame + 1) {
+  // Never in the call that replaces it, when the recording thread still holds its build and would be the one to free
+  // it.
+  while (in_use_.size() > 1 && in_use_.front().end_frame + std::max(frames_in_flight, 2U) <= frame + 1) {
     discarded_.splice(discarded_.end(), in_use_, in_use_.begin());
     wake_.notify_one();
   }

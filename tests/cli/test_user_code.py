@@ -162,6 +162,16 @@ def test_a_compiler_error_points_at_the_users_file_and_line(place, source, words
     assert all(word.replace("EXT", place.extension) in message for word in words), message
 
 
+def test_a_shader_with_too_much_shared_memory_is_refused(on_vulkan):
+    Path("k.comp").write_text(
+        "struct Pair { vec4 a; mat2 b[2]; }; shared Pair table[10000]; shared float one;\n"
+        "void pixel(Pass pass, int x, int y) { one = 1; store(pass.b, x, y, table[x].a * one); }"
+    )
+    Path("p.toml").write_text('kernel = "k.comp"\ninputs = ["a"]\noutputs = ["b"]')
+    png("in.png")
+    assert "takes 480004 bytes of shared memory" in on_vulkan.refusal("run", "p.toml", "-i", "in.png", "-o", "o.png")
+
+
 def custom_model(body):
     """x -> a convolution -> `body`, from a to b -> a convolution -> y. Gives the two weights."""
     first, second = noise(8, 3, 1, 1) - 0.5, noise(3, 8, 1, 1, seed=1) - 0.5

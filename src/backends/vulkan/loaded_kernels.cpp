@@ -6,6 +6,7 @@
 #include "backends/targets.h"
 #include "base/parallel.h"
 #include "gpu/cuda/cubin.h"
+#include "gpu/vulkan/spirv.h"
 
 namespace tensorpass {
 namespace {
@@ -20,14 +21,17 @@ std::string contents_of(const VulkanDevice& device, VkPipelineCache cache) {
   return bytes;
 }
 
-// Only the compiler knows how much a user's kernel takes. A cubin may count the system's kibibyte, or not.
-void check_shared_memory(const Kernel& kernel, const std::string& cubin) {
-  if (kernel.shared_bytes != 0) return;
-  const uint64_t bytes = static_shared_bytes(cubin, kernel.name);
-  if (bytes <= kMaxImportedSharedBytes) return;
-  fail(ErrorCode::Unsupported,
-       "kernel {} takes {} bytes of shared memory, and in a command buffer the limit is {}\n  run it on cuda-interop",
-       kernel.name, bytes, kMaxImportedSharedBytes);
+// Only the compiler knows how much a user's kernel takes, and too much would lose the host's device. A cubin may count
+// the system's kibibyte, or not.
+void check_shared_memory(const VulkanDevice& device, const Kernel& kernel, const std::string& binary, CudaRoute route) {
+  const bool is_cuda = kernel.language == Language::Cuda;
+  if (kernel.shared_bytes != 0 || (is_cuda && route == CudaRoute::Stream)) return;
+  const uint64_t bytes = is_cuda ? static_shared_bytes(binary, kernel.name) : workgroup_bytes(binary);
+  const uint64_t limit =
+      is_cuda ? kMaxImportedSharedBytes : device.physical().properties.limits.maxComputeSharedMemorySize;
+  if (bytes <= limit) return;
+  fail(ErrorCode::Unsupported, "kernel {} takes {} bytes of shared memory, and in a command buffer the limit is {}{}",
+       kernel.name, bytes, limit, is_cuda ? "\n  run it on cuda-interop" : "");
 }
 
 }  // namespace
@@ -46,13 +50,15 @@ LoadedKernels::LoadedKernels(const Platform& platform, std::span<const Kernel> k
                              const Target& target, CudaRoute route)
     : device_(platform.device()), pipelines_(kernels.size()), imported_(kernels.size()), functions_(kernels.size()) {
   const std::vector<std::string> binaries = platform.compile(kernels, target);
+  for (size_t index = 0; index < kernels.size(); ++index) {
+    check_shared_memory(device_, kernels[index], binaries[index], route);
+  }
   create_layouts(slots, target);
   create_pipelines(kernels, binaries, platform.cache());
   for (size_t index = 0; index < kernels.size(); ++index) {
     const Kernel& kernel = kernels[index];
     if (kernel.language != Language::Cuda) continue;
     if (route == CudaRoute::CommandBuffer) {
-      check_shared_memory(kernel, binaries[index]);
       imported_[index] = ImportedKernel(device_, binaries[index], kernel.name);
     } else {
       functions_[index] = load_function(platform.cuda_context(), kernel, binaries[index]);
