@@ -22,18 +22,21 @@ void compile_command(const CompileOptions& options) {
   if (extension == ".onnx" || extension == ".toml") {
     kit::refuse("{}: a package must not take the name of a model or a pass file\n  end it in .tpk", options.output);
   }
-  kit::PendingFile output(options.output);  // so that a bad path fails before the slow part
+  {
+    const kit::PendingFile trial(options.output);  // so that a bad path fails before the slow part
+  }
+  const std::filesystem::path file = std::filesystem::weakly_canonical(tensorpass::native_path(options.output));
+  const std::string path = tensorpass::utf8_path(file);  // a link stays one
   kit::DeviceOptions logging = device_options(options.pass);
   const tp::Context context = kit::take(tp::Context::create({
       .log = [](void* self, tp_log_level level,
                 const char* text) { static_cast<kit::DeviceOptions*>(self)->log(level, text); },
       .user_data = &logging,
   }));
-  kit::check(context.write_package(model, {.path = output.path().c_str(),
-                                           .architectures = options.architectures.c_str(),
-                                           .precision = precision(options.pass)}));
-  const uintmax_t bytes = std::filesystem::file_size(tensorpass::native_path(output.path()));
-  output.commit();
+  kit::check(context.write_package(
+      model,
+      {.path = path.c_str(), .architectures = options.architectures.c_str(), .precision = precision(options.pass)}));
+  const uintmax_t bytes = std::filesystem::file_size(file);
   if (options.pass.json) {
     const nlohmann::ordered_json report{{"version", 1}, {"package", options.output}, {"bytes", bytes}};
     fmt::print("{}\n", report.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));

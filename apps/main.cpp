@@ -5,6 +5,7 @@
 #include "apps/command_line.h"
 #include "base/error.h"
 #include "kit/files/error.h"
+#include "kit/files/interrupt.h"
 
 namespace app {
 
@@ -44,6 +45,7 @@ int exit_status(tensorpass::ErrorCode code) {
 int run_program(int argc, char** argv) {
   CommandLine program("tensorpass", "Runs an ONNX network as a pass inside a Vulkan frame.", tp_version());
   add_commands(program);
+  kit::remove_pending_files_on_interrupt();
   const int status = program.execute(argc, argv);
   return std::fflush(stdout) == 0 ? status : report("the results could not be written to stdout", kFailed);
 }

@@ -4,13 +4,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <fstream>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/spelling.h"
+#include "kit/files/interrupt.h"
+
+#ifndef _WIN32
+#include <unistd.h>
+#endif
 
 namespace kit {
 namespace {
@@ -38,7 +46,32 @@ uintmax_t size_of_file(const std::string& path) {
   return size;
 }
 
+// The pending files' paths, for a signal handler. One that finds no room is left behind.
+std::array<std::atomic<const char*>, 64> pending_paths;
+
+void replace_pending_path(const char* old_path, const char* new_path) {
+  for (std::atomic<const char*>& slot : pending_paths) {
+    if (const char* expected = old_path; slot.compare_exchange_strong(expected, new_path)) return;
+  }
+}
+
 }  // namespace
+
+// Windows does not delete a file that ffmpeg has open.
+void remove_pending_files_on_interrupt() {
+#ifndef _WIN32
+  const auto remove_and_end = [](int number) {
+    for (const std::atomic<const char*>& slot : pending_paths) {
+      if (const char* path = slot) unlink(path);
+    }
+    std::signal(number, SIG_DFL);
+    std::raise(number);
+  };
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    if (std::signal(number, remove_and_end) == SIG_IGN) std::signal(number, SIG_IGN);  // as under nohup
+  }
+#endif
+}
 
 void throw_input_error(fmt::string_view format, fmt::format_args arguments) {
   throw InputError(fmt::vformat(format, arguments));
@@ -88,9 +121,11 @@ PendingFile::PendingFile(std::string destination) : destination_(std::move(desti
   path_ = tensorpass::temporary_path_beside(
       utf8_path(target.parent_path() / native_path("part" + lowercase_extension(destination_))));
   if (!std::ofstream(native_path(path_))) refuse("{}: cannot write: {}", destination_, last_system_error());
+  replace_pending_path(nullptr, path_.c_str());
 }
 
 PendingFile::~PendingFile() {
+  replace_pending_path(path_.c_str(), nullptr);
   std::error_code ignored;
   if (!path_.empty()) fs::remove(native_path(path_), ignored);
 }

@@ -10,6 +10,7 @@
 #include "base/limits.h"
 #include "base/path.h"
 #include "base/spelling.h"
+#include "base/text.h"
 
 namespace kit {
 namespace {
@@ -17,23 +18,6 @@ namespace {
 namespace limits = tensorpass::limits;
 using Kind = JsonValue::Kind;
 using tensorpass::ascii_lowercase;
-
-// Windows PowerShell writes UTF-16 unless told otherwise.
-std::string decode_text(std::string_view bytes) {
-  if (bytes.starts_with("\xef\xbb\xbf")) return std::string(bytes.substr(3));
-  const size_t high = bytes.starts_with("\xfe\xff") ? 0 : 1;
-  if (high == 1 && !bytes.starts_with("\xff\xfe")) return std::string(bytes);
-  std::u16string units;
-  for (size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    units +=
-        static_cast<char16_t>(static_cast<uint8_t>(bytes[at + high]) << 8 | static_cast<uint8_t>(bytes[at + 1 - high]));
-  }
-  try {
-    return tensorpass::utf8_path(units);
-  } catch (const std::system_error&) {
-    refuse("it begins as UTF-16, and is not\n  save it as UTF-8");
-  }
-}
 
 bool starts_with_escape(std::string_view text) {
   if (text.size() < 2) return false;
@@ -231,7 +215,7 @@ JsonValue parse_json(std::span<const std::byte> bytes, std::string_view name) {
 JsonValue read_json(const std::string& path) { return parse_json(read_file(path, limits::kTextBytes), path); }
 
 std::string tidy_json(std::span<const std::byte> bytes) {
-  const std::string text = decode_text(as_text(bytes));
+  const std::string text = tensorpass::to_utf8(as_text(bytes));
   std::string tidy;
   tidy.reserve(text.size());
   int64_t depth = 0;

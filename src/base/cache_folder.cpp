@@ -75,13 +75,12 @@ class CacheFolder {
  private:
   std::vector<Entry> entries() const {
     std::vector<Entry> found;
-    std::error_code error;
-    for (fs::directory_iterator file(native_path(folder_), error); !error && file != fs::directory_iterator();
-         file.increment(error)) {
+    for (const std::string& name : list_folder(folder_)) {
+      const fs::path path = native_path(folder_ + name);
       std::error_code no_time;
       std::error_code no_size;
-      Entry entry{file->path(), file->last_write_time(no_time), file->file_size(no_size)};
-      if (!no_time && !no_size && is_ours(utf8_path(entry.path.filename()))) found.push_back(std::move(entry));
+      Entry entry{path, fs::last_write_time(path, no_time), fs::file_size(path, no_size)};
+      if (!no_time && !no_size && is_ours(name)) found.push_back(std::move(entry));
     }
     return found;
   }

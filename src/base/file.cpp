@@ -11,6 +11,7 @@
 #include "base/path.h"
 
 #ifdef __linux__
+#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 #endif
@@ -31,7 +32,7 @@ File open_file(const std::string& path, bool writing) {
 #endif
 }
 
-std::string last_error() { return std::generic_category().message(errno); }
+std::string last_file_error() { return std::generic_category().message(errno); }
 
 void remove_quietly(const std::string& path) {
   std::error_code ignored;
@@ -61,7 +62,7 @@ bool write_unnamed([[maybe_unused]] const std::string& path, [[maybe_unused]] st
 
 std::string read_file(const std::string& path, uint64_t limit) {
   const File file = open_file(path, false);
-  if (!file) fail(ErrorCode::InvalidInput, "{}: cannot open the file: {}", path, last_error());
+  if (!file) fail(ErrorCode::InvalidInput, "{}: cannot open the file: {}", path, last_file_error());
   std::string bytes;
   std::error_code no_size;  // a pipe has none
   const auto size = std::filesystem::file_size(native_path(path), no_size);
@@ -76,7 +77,8 @@ std::string read_file(const std::string& path, uint64_t limit) {
   std::array<char, 16384> block{};
   while (std::feof(file.get()) == 0) {
     const size_t count = std::fread(block.data(), 1, block.size(), file.get());
-    if (std::ferror(file.get()) != 0) fail(ErrorCode::InvalidInput, "{}: cannot read the file: {}", path, last_error());
+    if (std::ferror(file.get()) != 0)
+      fail(ErrorCode::InvalidInput, "{}: cannot read the file: {}", path, last_file_error());
     check_size(bytes.size() + count);
     bytes.append(block.data(), count);
   }
@@ -88,7 +90,7 @@ void write_file_atomically(const std::string& path, std::string_view bytes) {
   if (write_unnamed(temporary, bytes)) return replace_file(temporary, path);
   File file = open_file(temporary, true);
   if (!write_all(file, bytes) || std::fclose(file.release()) != 0) {
-    const std::string cause = last_error();
+    const std::string cause = last_file_error();
     file.reset();
     remove_quietly(temporary);
     fail(ErrorCode::InvalidInput, "{}: cannot write the file: {}", path, cause);
@@ -116,6 +118,24 @@ void make_directories(const std::string& path) {
   std::error_code error;
   std::filesystem::create_directories(native_path(path), error);
   if (error) fail(ErrorCode::InvalidInput, "{}: cannot make the folder: {}", path, error.message());
+}
+
+std::vector<std::string> list_folder(const std::string& path) {
+  std::vector<std::string> names;
+#ifdef __linux__
+  // libstdc++'s directory_iterator ends the process if memory runs out.
+  const auto close_folder = [](DIR* opened) { closedir(opened); };
+  const std::unique_ptr<DIR, decltype(close_folder)> folder(opendir(path.c_str()), close_folder);
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) names.emplace_back(entry->d_name);
+  std::erase_if(names, [](const std::string& name) { return name == "." || name == ".."; });
+#else
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(native_path(path), error);
+       !error && entry != std::filesystem::directory_iterator(); entry.increment(error)) {
+    names.push_back(utf8_path(entry->path().filename()));
+  }
+#endif
+  return names;
 }
 
 bool file_exists(const std::string& path) {

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/limits.h"
 
@@ -25,5 +26,8 @@ void replace_file(const std::string& from, const std::string& to);
 void make_directories(const std::string& path);
 
 bool file_exists(const std::string& path);
+
+// The names in a folder, in no order; none if it cannot be read.
+std::vector<std::string> list_folder(const std::string& path);
 
 }  // namespace tensorpass

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/path.h"
-#include "pass/pass_file_settings.h"
+#include "base/text.h"
 
 namespace tensorpass {
 namespace {

@@ -2,6 +2,7 @@
 #include "pass/pass_file.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/environment.h"
 #include "base/error.h"
@@ -125,19 +126,20 @@ Setting open_model(PassDescription& pass, const std::optional<std::string_view>&
 }
 
 void mark_precision(const PassDescription& pass, Graph& graph, bool check_names) {
-  for (const std::string& name : pass.fp32_nodes) {
-    if (!check_names || std::ranges::count(graph.nodes, name, &Node::name) > 0) continue;
+  const std::set<std::string_view> asked(pass.fp32_nodes.begin(), pass.fp32_nodes.end());
+  std::set<std::string_view> absent = asked;
+  for (const Node& node : graph.nodes) absent.erase(node.name);
+  if (check_names && !absent.empty()) {
     fail(ErrorCode::InvalidInput,
          "fp32_nodes names '{}', and the network computes nothing under that name\n"
          "  `tensorpass inspect` shows the names of its nodes",
-         name);
+         *absent.begin());
   }
   for (Node& node : graph.nodes) {
     const auto is_in_fp32_stage = [&](const PassStage& stage) {
       return stage.fp32 && node.name.starts_with(stage.name + "/");
     };
-    node.fp32 |=
-        std::ranges::count(pass.fp32_nodes, node.name) > 0 || std::ranges::any_of(pass.stages, is_in_fp32_stage);
+    node.fp32 |= asked.contains(node.name) || std::ranges::any_of(pass.stages, is_in_fp32_stage);
   }
 }
 

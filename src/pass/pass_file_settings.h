@@ -70,9 +70,4 @@ inline void read_flag(const Setting& table, std::string_view key, bool& value) {
 // Takes UTF-8 or UTF-16, with any line ends, and reads a backslash in a path as a separator.
 Setting parse_settings(std::string_view bytes, const std::string& file_name);
 
-// From UTF-8 or UTF-16, without any byte-order mark.
-std::string to_utf8(std::string_view bytes);
-// At CR, LF or both.
-std::vector<std::string_view> split_lines(std::string_view text);
-
 }  // namespace tensorpass

@@ -21,7 +21,12 @@ class Program:
 
     def __call__(self, *arguments, status=0):
         done = subprocess.run(
-            [self.path, *map(str, arguments)], capture_output=True, text=True, env=self.environment, timeout=300
+            [self.path, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=self.environment,
+            timeout=300,
         )
         assert done.returncode == status, done.stderr
         return done

@@ -136,3 +136,9 @@ def test_write_pass_goes_beside_the_model_and_replaces_nothing(tensorpass):
     Path("m.toml").write_text("mine")
     assert "already" in tensorpass.refusal("inspect", "m.onnx", "--write-pass")
     assert Path("m.toml").read_text() == "mine"
+
+
+def test_a_path_has_backslashes_wherever_its_key_stands(tensorpass):
+    identity(path="nets/up.onnx")
+    Path("p.toml").write_text('stages = [{ name = "\\"a\\"", Model = "nets\\up.onnx" }]  # model = "')
+    assert tensorpass.json("inspect", "p.toml")["plan"]

@@ -6,9 +6,10 @@
 
 namespace tensorpass {
 
-Watchdog::Watchdog(const CudaContext& context, CUstream stream, const Timelines& timelines)
+Watchdog::Watchdog(const CudaContext& context, CUstream stream, CUexternalSemaphore ready, const Timelines& timelines)
     : context_(context),
       stream_(stream),
+      ready_(ready),
       timelines_(timelines),
       thread_([this](const std::stop_token& stop) { watch(stop); }) {}
 
@@ -21,10 +22,19 @@ void Watchdog::watch(const std::stop_token& stop) {
     if (timelines_.is_done(expected)) continue;
     const CudaContext::Scope scope(context_);
     const CUresult state = context_.driver().cuStreamQuery(stream_);
+    if (state == CUDA_ERROR_NOT_READY && timelines_.is_device_lost()) release_stream(expected);
     if (state == CUDA_SUCCESS || state == CUDA_ERROR_NOT_READY) continue;
     fault_ = state;
     timelines_.signal_done(expected);
   }
+}
+
+// A lost device need never signal `ready`, and destroying the pass would then wait for ever. CUDA signals it instead.
+void Watchdog::release_stream(uint64_t value) {
+  if (std::exchange(released_, value) == value) return;
+  CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS signal{};
+  signal.params.fence.value = value;
+  context_.driver().cuSignalExternalSemaphoresAsync(&ready_, &signal, 1, CU_STREAM_PER_THREAD);
 }
 
 SharedStream::SharedStream(const DetourContext& context)
@@ -34,7 +44,7 @@ SharedStream::SharedStream(const DetourContext& context)
       ready_(share_timeline(context.loaded.device(), timelines_.ready(), context_)),
       done_(share_timeline(context.loaded.device(), timelines_.done(), context_)),
       stream_(create_stream(context_)),
-      watchdog_(context_, stream_.get(), timelines_) {}
+      watchdog_(context_, stream_.get(), ready_.get(), timelines_) {}
 
 void SharedStream::run_split(uint64_t value, const std::function<void()>& enqueue) {
   check_health();

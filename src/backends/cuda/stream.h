@@ -13,7 +13,7 @@ namespace tensorpass {
 // If a stream faults, it never signals `done`, and the host's queue would wait for ever. This signals it instead.
 class Watchdog {
  public:
-  Watchdog(const CudaContext& context, CUstream stream, const Timelines& timelines);
+  Watchdog(const CudaContext& context, CUstream stream, CUexternalSemaphore ready, const Timelines& timelines);
 
   // The stream will take `done` to this value.
   void expect(uint64_t value) { expected_ = value; }
@@ -21,9 +21,12 @@ class Watchdog {
 
  private:
   void watch(const std::stop_token& stop);
+  void release_stream(uint64_t value);
 
   const CudaContext& context_;
   CUstream stream_;
+  CUexternalSemaphore ready_;
+  uint64_t released_ = 0;
   const Timelines& timelines_;
   std::atomic<uint64_t> expected_ = 0;
   std::atomic<CUresult> fault_ = CUDA_SUCCESS;

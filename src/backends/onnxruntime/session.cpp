@@ -9,6 +9,7 @@
 #include "backends/onnxruntime/port_data.h"
 #include "base/dynamic_library.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "model/onnx/baked_sizes.h"
 #include "model/onnx/conversions.h"
 #include "model/onnx/import.h"
@@ -164,13 +165,7 @@ bool has_reflecting_pad(const Model& model) {
 }
 
 // Asked to reflect more than once, ONNX Runtime reads outside the tensor and reports nothing.
-void check_reflections(const Model& model, const TensorShapes& shapes) {
-  Graph graph;
-  try {
-    graph = import_network(model, shapes);
-  } catch (const UnsupportedModel&) {
-    return;  // its extents cannot be known here
-  }
+void check_reflections(const Model& model, const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const auto* pad = node.as<op::Pad>();
     if (pad == nullptr || pad->mode != PadMode::Reflect) continue;
@@ -183,6 +178,27 @@ void check_reflections(const Model& model, const TensorShapes& shapes) {
            "  use a larger input, or another back end",
            model.name, node.name, amount.to_string(), extent.to_string());
     }
+  }
+}
+
+// Refuses what ONNX Runtime would get wrong, or would try to fill all memory with.
+void check_extents(const Model& model, const TensorShapes& shapes) {
+  Graph graph;
+  try {
+    graph = import_network(model, shapes);
+  } catch (const UnsupportedModel&) {
+    return;  // its extents cannot be known here
+  } catch (const Error&) {
+    if (has_reflecting_pad(model)) throw;
+    return;  // ONNX Runtime has the last word
+  }
+  check_reflections(model, graph);
+  constexpr int64_t kMostElements = limits::kTensorBytes / 2;  // as many as a GPU's fp16 tensor
+  for (const Node& node : graph.nodes) {
+    if (node.type != Type::Float || known_at_least(kMostElements, element_count(node.shape))) continue;
+    fail(ErrorCode::InvalidInput,
+         "{}: node '{}' gives {}, which is past the limit of {} elements\n  use a smaller input", model.name, node.name,
+         to_string(node.shape), kMostElements);
   }
 }
 
@@ -286,7 +302,7 @@ struct OnnxSession::State {
   std::shared_ptr<OrtSession> session_for(const TensorShapes& shapes) {
     const std::scoped_lock lock(mutex);
     if (latest && shapes == latest_shapes) return latest;
-    if (has_reflecting_pad(*model)) check_reflections(*model, shapes);
+    check_extents(*model, shapes);
     const bool declared = onnx::declares_shapes(*model, shapes);
     if (declared && !as_declared) as_declared = open({});
     latest = declared ? as_declared : open_resized(shapes);

@@ -55,13 +55,11 @@ std::vector<fs::path> installation_prefixes() {
 }
 
 void add_pip_folders(const fs::path& prefix, std::vector<fs::path>& folders) {
-  std::error_code error;
-  for (fs::directory_iterator entry(prefix / "lib", error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    if (!utf8_path(entry->path().filename()).starts_with("python3")) continue;
+  for (const std::string& name : list_folder(utf8_path(prefix / "lib"))) {
+    if (!name.starts_with("python3")) continue;
     for (const char* packages : {"site-packages", "dist-packages"}) {
       for (const char* wheel : {"cu13", "cuda_nvrtc"})
-        folders.push_back(entry->path() / packages / "nvidia" / wheel / "lib");
+        folders.push_back(prefix / "lib" / native_path(name) / packages / "nvidia" / wheel / "lib");
     }
   }
 }
@@ -90,6 +88,7 @@ struct Nvrtc::Api {
 #undef TP_DECLARE
 
   void check(nvrtcResult result) const {
+    if (result == NVRTC_ERROR_OUT_OF_MEMORY) fail(ErrorCode::OutOfMemory, "NVRTC ran out of memory");
     if (result != NVRTC_SUCCESS) fail(ErrorCode::Internal, "NVRTC failed: {}", nvrtcGetErrorString(result));
   }
 
@@ -131,6 +130,7 @@ std::string Nvrtc::compile(const std::string& source, const std::string& name, c
   if (source.find("\n#line ") != std::string::npos) options.push_back("--generate-line-info");
   if (version_ >= 1209) options.push_back("--no-cache");  // its own would duplicate ours, and start the CUDA driver
   const nvrtcResult result = api_->nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
+  if (result == NVRTC_ERROR_OUT_OF_MEMORY) api_->check(result);
   if (result == NVRTC_ERROR_INVALID_OPTION || result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE) {
     fail(ErrorCode::Unavailable, "NVRTC {}.{} cannot compile for {}: {}", version_ / 100, version_ % 100, architecture,
          api_->log_of(program));

@@ -75,10 +75,11 @@ std::string PhysicalDevice::identity() const {
 std::vector<std::array<uint32_t, 3>> PhysicalDevice::matrix_shapes() const {
   if (!has_extension(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) return {};
   uint32_t count = 0;
-  vk.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR(handle, &count, nullptr);
+  check_vulkan(vk.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR(handle, &count, nullptr), "list matrix shapes");
   std::vector<VkCooperativeMatrixPropertiesKHR> products(
       count, {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
-  vk.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR(handle, &count, products.data());
+  check_vulkan(vk.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR(handle, &count, products.data()),
+               "list matrix shapes");
   std::vector<std::array<uint32_t, 3>> shapes;
   for (const VkCooperativeMatrixPropertiesKHR& product : products) {
     if (product.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && product.BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&

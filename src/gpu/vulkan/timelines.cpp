@@ -1,6 +1,8 @@
 // Makes, waits for and signals a split's semaphores.
 #include "gpu/vulkan/timelines.h"
 
+#include <thread>
+
 #include "base/error.h"
 #include "gpu/vulkan/external_handles.h"
 
@@ -45,13 +47,22 @@ bool Timelines::is_done(uint64_t value) const {
   return device_.vk().vkGetSemaphoreCounterValue(device_.handle(), done(), &reached) == VK_SUCCESS && reached >= value;
 }
 
+bool Timelines::is_device_lost() const {
+  uint64_t reached = 0;
+  return device_.vk().vkGetSemaphoreCounterValue(device_.handle(), ready(), &reached) == VK_ERROR_DEVICE_LOST;
+}
+
 void Timelines::signal_done(uint64_t value) const {
   const std::scoped_lock lock(signal_mutex_);
   if (is_done(value)) return;
   const VkSemaphoreSignalInfo info{
       .sType = VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, .semaphore = done(), .value = value};
-  // This fails only on a lost device, whose waits all return.
-  device_.vk().vkSignalSemaphore(device_.handle(), &info);
+  // The host's queue hangs without it, so a lack of memory is waited out. On a lost device all waits return.
+  for (int attempt = 0; attempt < 1000; ++attempt) {
+    const VkResult result = device_.vk().vkSignalSemaphore(device_.handle(), &info);
+    if (result != VK_ERROR_OUT_OF_HOST_MEMORY && result != VK_ERROR_OUT_OF_DEVICE_MEMORY) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
 }
 
 void Timelines::abandon(uint64_t value) const {

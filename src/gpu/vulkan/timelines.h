@@ -21,6 +21,7 @@ class Timelines {
   // Waits ten seconds at most.
   bool becomes_ready(uint64_t value) const { return wait_for_ready(value, 10) == VK_SUCCESS; }
   bool is_done(uint64_t value) const;
+  bool is_device_lost() const;
   // From the CPU, unless it has got there already.
   void signal_done(uint64_t value) const;
   // Ends a split whose work has failed, so that the host's queue goes on.
