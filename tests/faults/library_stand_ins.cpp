@@ -130,7 +130,13 @@ void* address(Function function) {
 void* simulated_cuda(std::string_view name, void* otherwise) {
   static const std::map<std::string_view, void*> kFunctions{
       {"cuInit", address([](unsigned) { return stream_has_faulted = false, CUDA_SUCCESS; })},
-      {"cuDriverGetVersion", address([](int* version) { return give(version, CUDA_VERSION); })},
+      {"cuDriverGetVersion", address([](int* version) {
+         return give(version, machine().cuda_version != 0 ? machine().cuda_version : CUDA_VERSION);
+       })},
+      {"cuLinkComplete", address([](CUlinkState, void** cubin, size_t* bytes) {
+         static char text = '?';
+         return *bytes = 1, give(cubin, &text);
+       })},
       {"cuGetErrorString", address([](CUresult, const char** text) { return give(text, "a simulated error"); })},
       {"cuDeviceGetCount", address([](int* count) { return give(count, 2); })},
       {"cuDeviceGet", address([](CUdevice* device, int index) { return give(device, index); })},
@@ -213,6 +219,7 @@ const OrtApi* get_api(uint32_t version) noexcept {
   INTERCEPT(Run)
   INTERCEPT(RunWithBinding)
 #undef INTERCEPT
+  if (machine().amend_onnx_runtime != nullptr) machine().amend_onnx_runtime(api);
   return &api;
 }
 

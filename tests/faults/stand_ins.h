@@ -7,6 +7,8 @@
 
 #include "kit/device.h"
 
+struct OrtApi;
+
 namespace faults {
 
 struct Machine {
@@ -15,7 +17,10 @@ struct Machine {
 
   std::string_view missing_function;  // of any of the libraries
   uint32_t vulkan_version = 0;        // if not the device's own
+  uint32_t shared_bytes = 0;          // likewise
   bool old_onnx_runtime = false;
+  void (*amend_onnx_runtime)(OrtApi&) = nullptr;
+  int cuda_version = 0;                // of the simulated driver, if not the headers'
   bool cuda_lacks_the_device = false;  // simulated only
   // The next kernels never finish, and all that follows them reports an illegal address.
   bool stream_will_fault = false;

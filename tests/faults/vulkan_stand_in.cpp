@@ -78,6 +78,7 @@ VkResult export_semaphore(VkDevice device, const VkSemaphoreGetFdInfoKHR* info, 
 void get_properties(VkPhysicalDevice physical, VkPhysicalDeviceProperties* properties) {
   REAL_OF_INSTANCE(vkGetPhysicalDeviceProperties)(physical, properties);
   if (machine().vulkan_version != 0) properties->apiVersion = machine().vulkan_version;
+  if (machine().shared_bytes != 0) properties->limits.maxComputeSharedMemorySize = machine().shared_bytes;
 }
 
 template <typename Function>
