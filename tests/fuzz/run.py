@@ -14,7 +14,9 @@ from pathlib import Path
 from seeds import SEEDS
 
 HERE = Path(__file__).resolve().parent
-SHORT_RUNS = {"onnx": 500, "pass": 500, "scene": 1000, "cache": 200}
+SHORT_RUNS = {"onnx": 500, "pass": 500, "scene": 1000, "json": 1000, "cache": 200}
+# Left to the ordinary build, as are the third-party scenes, since sanitisers make them slow.
+SLOW_TESTS = "Program.EveryTilingFitsItsDevice"
 ENVIRONMENT = os.environ | {"UBSAN_OPTIONS": "print_stacktrace=1", "ASAN_OPTIONS": "malloc_context_size=8"}
 
 
@@ -79,7 +81,9 @@ def main():
         build(folder, "-O1", "fuzzer")
     else:
         build(folder, "-O0", "fuzzer", "unit_tests")
-        passed.append(subprocess.run([folder / "unit_tests", "--gtest_brief=1"], env=ENVIRONMENT).returncode == 0)
+        command = [folder / "unit_tests", "--gtest_brief=1", f"--gtest_filter=-{SLOW_TESTS}"]
+        without_data = {name: value for name, value in ENVIRONMENT.items() if name != "TENSORPASS_TEST_DATA"}
+        passed.append(subprocess.run(command, env=without_data).returncode == 0)
     passed += [fuzz(folder, parser, asked.seconds) for parser in asked.parsers or SEEDS]
     return 0 if all(passed) else 1
 
