@@ -5,3 +5,5 @@ target_include_directories(tp_kit PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(tp_kit SYSTEM PRIVATE ${TENSORPASS_VMA_INCLUDE_DIR})
 target_link_libraries(tp_kit PUBLIC tensorpass tp_base)
 tp_warnings(tp_kit)
+# It defines what an earlier include of its header would only have declared.
+set_source_files_properties(vma.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -138,10 +138,10 @@ VkPipelineShaderStageCreateInfo ShaderStage::info() const {
 }
 
 void ComputeShader::compile(const Arguments& form) {
+  layout_ = std::make_unique<PipelineLayout>(*device_, form);
   const ShaderStage stage(*device_, VK_SHADER_STAGE_COMPUTE_BIT, spirv_, constants_);
-  const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                         .stage = stage.info(),
-                                         .layout = layout_.emplace(*device_, form).handle()};
+  const VkComputePipelineCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, .stage = stage.info(), .layout = layout_->handle()};
   VkPipeline pipeline = VK_NULL_HANDLE;
   check_vulkan(device_->vk().vkCreateComputePipelines(device_->handle(), VK_NULL_HANDLE, 1, &info, nullptr, &pipeline),
                "create a compute pipeline");

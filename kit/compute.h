@@ -1,7 +1,7 @@
 // Compute shaders, and the descriptors that they and other pipelines take.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -123,7 +123,7 @@ class ComputeShader {
   const Device* device_;
   std::string_view spirv_;
   std::vector<uint32_t> constants_;
-  std::optional<PipelineLayout> layout_;
+  std::unique_ptr<PipelineLayout> layout_;
   Owned<VkPipeline> pipeline_;
 };
 

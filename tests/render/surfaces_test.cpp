@@ -8,7 +8,6 @@
 namespace render {
 namespace {
 
-constexpr float kPi = std::numbers::pi_v<float>;
 const glm::mat4 kMirror = scaled({-1, 1, 1});
 const glm::mat4 kTurnAway = scaled({-1, 1, -1});
 
@@ -179,7 +178,7 @@ TEST_F(Board, TheWhiteFurnaceHoldsForLightsToo) {
   for (int i = 0; i < kLights; ++i) {
     const float z = 1 - 2 * (static_cast<float>(i) + 0.5F) / kLights;
     const float turn = 2.3999632F * static_cast<float>(i);
-    add_light({.type = LightType::Directional, .intensity = 4 * kPi / kLights}, {});
+    add_light({.type = LightType::Directional, .intensity = 4 * std::numbers::pi_v<float> / kLights}, {});
     scene.nodes.back().parent_from_node =
         look_at({std::sqrt(1 - z * z) * glm::vec2(std::cos(turn), std::sin(turn)), z}, {}).world_from_camera;
   }
@@ -199,7 +198,7 @@ TEST_F(Board, TheWhiteFurnaceHoldsForLightsToo) {
 
 TEST_F(Board, SunlightFollowsTheGltfModelAndCastsShadows) {
   light_evenly(0);
-  environment->sun = {{0, 0, 1}, vec3(kPi), 0};
+  environment->sun = {{0, 0, 1}, vec3(std::numbers::pi_v<float>), 0};
   add({.base_color = {0.5F, 0.25F, 0, 1}, .metallic = 0, .specular = 0});
   add({.base_color = {1, 0.5F, 0, 1}, .roughness = 0.2F});
   add(kMatte);
@@ -217,9 +216,13 @@ TEST_F(Board, PunctualLightsFallOffAndCastShadows) {
   light_evenly(0);
   for (int i = 0; i < 5; ++i) add(kMatte);
   const vec3 pixel(0.0625F, -0.0625F, 0);  // of a square's middle
-  add_light({.color = {1, 0, 0}, .intensity = 4 * kPi}, pixel + vec3(0, 0, 2));
-  add_light({.color = {0, 1, 0}, .intensity = 4 * kPi, .range = 2.5F}, pixel + vec3(0, 0, 2));
-  add_light({.type = LightType::Spot, .color = {0, 0, 1}, .intensity = kPi, .inner_cone = 0.1F, .outer_cone = 0.9F},
+  add_light({.color = {1, 0, 0}, .intensity = 4 * std::numbers::pi_v<float>}, pixel + vec3(0, 0, 2));
+  add_light({.color = {0, 1, 0}, .intensity = 4 * std::numbers::pi_v<float>, .range = 2.5F}, pixel + vec3(0, 0, 2));
+  add_light({.type = LightType::Spot,
+             .color = {0, 0, 1},
+             .intensity = std::numbers::pi_v<float>,
+             .inner_cone = 0.1F,
+             .outer_cone = 0.9F},
             pixel + vec3(0, 0, 1));
   add_square(kMatte, moved({1.5F, 0, 1}) * scaled(vec3(0.4F)));  // shades the fourth square
   add_square(kMatte, moved({2, 0, 1}) * kTurnAway);              // shows the light its back, which is not there
@@ -234,7 +237,7 @@ TEST_F(Board, PunctualLightsFallOffAndCastShadows) {
 
 TEST_F(Frames, APenumbraGrowsWithTheBlockersDistance) {
   light_evenly(0);
-  environment->sun = {{0, 0, 1}, vec3(kPi), 0.05F};
+  environment->sun = {{0, 0, 1}, vec3(std::numbers::pi_v<float>), 0.05F};
   settings.samples = 9;
   add_square(kMatte, scaled({2, 2, 1}));
   // Each one's left edge is at x = 0. They are behind the camera.
@@ -273,7 +276,7 @@ TEST_F(Board, AnEnvironmentLightsFromTheRightSideAndTurns) {
   EXPECT_TRUE(near(at("radiance", 4), {0, 1, 1}, 0.01F)) << "a mirror";
   EXPECT_TRUE(near(at("radiance", 5), {1, 1, 0}, 0.01F)) << "the background";
 
-  settings.environment_rotation = kPi / 2;  // takes +X to -Z
+  settings.environment_rotation = std::numbers::pi_v<float> / 2;  // takes +X to -Z
   settings.environment_intensity = 2;
   draw_board();
   EXPECT_TRUE(near(at("radiance", 5), {4, 2, 2}, 0.02F));
@@ -282,9 +285,10 @@ TEST_F(Board, AnEnvironmentLightsFromTheRightSideAndTurns) {
 TEST_F(Board, AProbeLightsAsTheSameEnvironmentWould) {
   for (Vertex& vertex : add(kMatte)) vertex.normal = {0.48F, 0.6F, 0.64F};
   draw_board();
-  ProbeLight probe{.sun = {{0, 0, 1}, vec3(kPi)}};
-  probe.harmonics[0] = vec3(std::sqrt(4 * kPi));
-  for (const int axis : {0, 1, 2}) probe.harmonics[1 + (axis + 2) % 3][axis] = std::sqrt(4 * kPi / 3);
+  ProbeLight probe{.sun = {{0, 0, 1}, vec3(std::numbers::pi_v<float>)}};
+  probe.harmonics[0] = vec3(std::sqrt(4 * std::numbers::pi_v<float>));
+  for (const int axis : {0, 1, 2})
+    probe.harmonics[1 + (axis + 2) % 3][axis] = std::sqrt(4 * std::numbers::pi_v<float> / 3);
   renderer->render({parallel_camera({0, 0, 5}, {}, 0.5F), {}, probe});
   EXPECT_TRUE(near(at("radiance", 0), 1.64F + vec3(0.48F, 0.6F, 0.64F) * (2.0F / 3)));
 }
@@ -302,7 +306,7 @@ TEST_F(Board, AHardSunBecomesALightAndMakesNoFireflies) {
   add({.roughness = 0.5F}).front().normal = to_sun;
   draw({128, 64}, parallel_camera({0.5F, 0, 5}, {0.5F, 0, 0}, 0.5F));
   const Pixels radiance = read("radiance");
-  EXPECT_TRUE(near(radiance.at(32, 32), vec3(0.25F + irradiance * to_sun.z / kPi), 0.02F));
+  EXPECT_TRUE(near(radiance.at(32, 32), vec3(0.25F + irradiance * to_sun.z / std::numbers::pi_v<float>), 0.02F));
   for (size_t x = 67; x < 126; ++x) {
     for (size_t y = 0; y < 64; ++y) {
       ASSERT_LT(radiance.at(x, y).r, 1.05F * std::max(radiance.at(x - 1, y).r, radiance.at(x + 1, y).r));
