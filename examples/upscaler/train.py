@@ -167,7 +167,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--width", type=int, default=480, help="of an input")
     parser.add_argument("--height", type=int, default=270, help="of an input")
     parser.add_argument("--batch", type=int, default=64, help="patches in each step")
-    parser.add_argument("--seconds", type=float, default=45, help="of training")
+    parser.add_argument("--seconds", type=float, default=75, help="of training")
     return parser.parse_args()
 
 
