@@ -60,7 +60,7 @@ Bands Preparer::cut_into_bands(const Build& build, Symbols symbols) const {
     const uint64_t limit =
         std::min(request_.options.memory_budget_bytes, platform_->device().physical().max_allocation_bytes);
     fail(ErrorCode::Unsupported,
-         "{}: where {}, the tensors do not fit in {} bytes, or pass the limits on a kernel's indices and grid\n"
+         "{}: where {}, the tensors do not fit in {} bytes, or pass a kernel's 32-bit indices or its grid\n"
          "  nor can it run in bands: {}\n  use a smaller input or a larger memory budget",
          build.model->description().path, build.frame.sizes.describe(symbols), limit, error.what());
   }

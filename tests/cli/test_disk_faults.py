@@ -118,7 +118,9 @@ def test_an_output_is_whole_or_as_it_was(tensorpass, output, killed):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["terminated", "killed"])
 def test_a_video_is_whole_or_as_it_was(tensorpass, number):
     samples.identity()
-    subprocess.run(["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "testsrc=size=32x32:d=200", "in.y4m"], check=True)
+    subprocess.run(
+        ["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "testsrc=size=32x32:d=200,format=yuv420p", "in.y4m"], check=True
+    )
     Path("out").mkdir()
     Path("out/a.avi").write_text("the old file")
     command = [tensorpass.path, "run", "m.onnx", "-i", "in.y4m", "-o", "out/a.avi", "-q"]

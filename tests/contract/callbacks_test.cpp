@@ -185,10 +185,12 @@ TEST_P(Callbacks, ShowThatViewsShareWeightsAndKernels) {
   Engine engine;
   const tp::Context& context = engine.host.context();
   const tp::Model model = load(networks::box());
-  tp::Pass left = *context.compile(model, {.backends = GetParam()});
+  const tp::PassDesc unwatched{.flags = TP_PASS_NO_WATCH,
+                               .backends = GetParam()};  // the watch's tallies are a view's own
+  tp::Pass left = *context.compile(model, unwatched);
   const uint64_t device_bytes = engine.device_bytes();
   engine.log.clear();
-  kit::Runner right(engine.host, model, {.backends = GetParam()});
+  kit::Runner right(engine.host, model, unwatched);
   EXPECT_EQ(engine.device_bytes(), device_bytes);
   right.pass().reserve({{8, 8}}).check();
   EXPECT_EQ(engine.log.find("compiled"), std::string::npos) << engine.log;
