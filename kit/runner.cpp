@@ -328,9 +328,8 @@ std::string describe(const tp::WatchReport& report) {
   const bool is_image = report.kind == TP_PORT_IMAGE;
   const std::string place =
       is_image ? fmt::format("pixel ({}, {})", report.x, report.y) : fmt::format("element {}", report.x);
-  const std::string first =
-      fmt::format("{} '{}' has a NaN or an infinity at {} of frame {}",
-                  report.direction == TP_INPUT ? "input" : "output", report.port, place, report.frame);
+  std::string first = fmt::format("{} '{}' has a NaN or an infinity at {} of frame {}",
+                                  report.direction == TP_INPUT ? "input" : "output", report.port, place, report.frame);
   if (report.count == 1) return first;
   return fmt::format("{}, the first of {} {}{}", first, report.count, is_image ? "pixels" : "elements",
                      report.frame_count > 1 ? fmt::format(" in {} frames", report.frame_count) : "");

@@ -14,8 +14,10 @@ check() {
 }
 
 if (($#)); then
+  whole=false
   files=("$@")
 else
+  whole=true
   mapfile -t files < <(sources '*.c' '*.cpp' '*.h' '*.hpp')
   mapfile -t typed < <(sources '*.py' ':!tests')
   check ruff format --check --quiet
@@ -24,12 +26,19 @@ else
 fi
 check clang-format --dry-run --Werror "${files[@]}"
 
+# What a unity build has joined is linted joined, which reads the standard headers far fewer times. The largest go first.
+translation_units() {
+  local joined=()
+  $whole && mapfile -t joined < <(find build -path build/fuzz -prune -o -path '*/Unity/*' -name '*.c*' ! -name '*.o*' -print0 |
+    xargs -0 --no-run-if-empty ls -S)
+  ((${#joined[@]} == 0)) || printf '%s\n' "${joined[@]}"
+  printf '%s\n' "${files[@]}" | sed -n '/\.c\(pp\)\?$/p' |
+    grep -vxFf <(sed -n 's/^#include "\(.*\)"$/\1/p' /dev/null "${joined[@]}" | xargs -d '\n' -r realpath --relative-to=.) || true
+}
+
 # GCC searches the environment's headers unasked, so CMake leaves them out of the commands.
 echo "== clang-tidy"
-mkdir -p build/lint
-python tools/unfold_unity.py build/compile_commands.json >build/lint/compile_commands.json
-printf '%s\n' "${files[@]}" | sed -n '/\.c\(pp\)\?$/p' |
-  xargs --no-run-if-empty -P "$(nproc)" -n 1 clang-tidy --quiet -p build/lint \
-    --extra-arg=-isystem"$CONDA_PREFIX/include" --extra-arg=-Wno-unknown-warning-option \
-    --extra-arg=-fno-caret-diagnostics || status=1
+translation_units | xargs -d '\n' --no-run-if-empty -P "$(nproc)" -n 1 clang-tidy --quiet -p build --config-file=.clang-tidy \
+  --extra-arg=-isystem"$CONDA_PREFIX/include" --extra-arg=-Wno-unknown-warning-option \
+  --extra-arg=-fno-caret-diagnostics || status=1
 exit $status

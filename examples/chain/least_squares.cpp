@@ -41,7 +41,7 @@ const char* LeastSquares::enqueue(const tp_stream_call& call) {
     return "cuSOLVER needs more scratch than the pass file gives";
   }
   std::vector<float> ridge(static_cast<size_t>(count * count));
-  for (int index = 0; index < count; ++index) ridge[static_cast<size_t>(index * (count + 1))] = call.parameters[0];
+  for (int index = 0; index < count; ++index) ridge[index * (count + 1)] = call.parameters[0];
 
   const float mean = 1.0F / static_cast<float>(pixels);
   const float one = 1;

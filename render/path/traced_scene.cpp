@@ -4,6 +4,7 @@
 #include <glm/matrix.hpp>
 
 #include <algorithm>
+#include <ranges>
 
 #include "embedded/refit_comp_spv.h"
 
@@ -86,9 +87,9 @@ TracedScene::TracedScene(const GpuScene& scene) : scene_(scene), refit_(scene.de
   }
 
   std::vector<uint32_t> refit_nodes;
-  for (auto level = trees.deforming_nodes.rbegin(); level != trees.deforming_nodes.rend(); ++level) {
-    refit_nodes.insert(refit_nodes.end(), level->begin(), level->end());
-    if (!level->empty()) refit_level_ends_.push_back(static_cast<uint32_t>(refit_nodes.size()));
+  for (const auto& level : std::views::reverse(trees.deforming_nodes)) {
+    refit_nodes.insert(refit_nodes.end(), level.begin(), level.end());
+    if (!level.empty()) refit_level_ends_.push_back(static_cast<uint32_t>(refit_nodes.size()));
   }
   const kit::Device& device = scene.device();
   nodes_ = kit::make_buffer(device, trees.nodes);

@@ -19,7 +19,7 @@ PassRequest preferring_kernels(PassRequest request, const PassModel& model) {
 
 }  // namespace
 
-Subject::Subject(const Platform& platform, std::shared_ptr<const PassModel> model, const CheckRequest& request)
+Subject::Subject(const Platform& platform, const std::shared_ptr<const PassModel>& model, const CheckRequest& request)
     : platform_(platform),
       request_(request),
       build_(platform, model, preferring_kernels(request.pass, *model)),

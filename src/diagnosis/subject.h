@@ -26,7 +26,7 @@ struct Findings {
 class Subject {
  public:
   // The platform and the request must outlive it.
-  Subject(const Platform& platform, std::shared_ptr<const PassModel> model, const CheckRequest& request);
+  Subject(const Platform& platform, const std::shared_ptr<const PassModel>& model, const CheckRequest& request);
 
   const Platform& platform() const { return platform_; }
   const Build& build() const { return build_; }
