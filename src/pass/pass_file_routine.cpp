@@ -56,15 +56,12 @@ RoutineTensor read_routine_tensor(const Setting& table, std::span<const RoutineT
 }
 
 // A parameter is its default, or a table with that as its `value`.
-const Setting& default_of(const Setting& parameter) {
-  if (parameter.kind != Setting::Kind::Table) return parameter;
-  parameter.allow_only(Keys{"value", "min", "max"});
-  return parameter.require("value");
-}
-
 RoutineParameter read_routine_parameter(const Setting& setting) {
   RoutineParameter parameter{.name = setting.key};
-  for (const Setting& number : default_of(setting).as_list()) parameter.values.push_back(number.as_number());
+  const bool is_table = setting.kind == Setting::Kind::Table;
+  if (is_table) setting.allow_only(Keys{"value", "min", "max"});
+  const Setting& numbers = is_table ? setting.require("value") : setting;
+  for (const Setting& number : numbers.as_list()) parameter.values.push_back(number.as_number());
   if (parameter.values.empty() || parameter.values.size() > 4) setting.refuse("a parameter has 1 to 4 numbers");
   return parameter;
 }

@@ -88,7 +88,7 @@ Target target_for(const Platform& platform, BackendKind kind, const Placement& p
     return target_for(platform, kind, options);
   }
   if (!placement.has_cuda_code) return glsl_target(platform.device(), false);
-  const Target cuda = target_for(platform, BackendKind::CudaInterop, options);
+  Target cuda = target_for(platform, BackendKind::CudaInterop, options);
   if (is_external(kind)) return cuda;
   Target mixed = target_for(platform, kind, options);
   mixed.compute_capability = cuda.compute_capability;

@@ -14,8 +14,8 @@ void record_fill(const kit::Device& device, const kit::Recorder& recorder, const
 template <typename T>
 std::vector<T> download_items(const kit::Device& device, const kit::Buffer& buffer) {
   const std::vector<std::byte> bytes = kit::download(device, buffer);
-  const auto* first = reinterpret_cast<const T*>(bytes.data());
-  return {first, first + bytes.size() / sizeof(T)};
+  const std::span items(reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T));
+  return {items.begin(), items.end()};
 }
 
 // Which directions each vertex cannot see.

@@ -4,6 +4,7 @@
 #include <Eigen/Cholesky>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace studio {
@@ -14,7 +15,7 @@ using Matrix = Eigen::Matrix<double, 9, 9>;
 
 constexpr size_t kMostPixels = 2000;
 // As in shaders/priors.comp, but against squared errors.
-constexpr double kLeastSmoothness = 4e-4, kMostSmoothness = 0.5;
+constexpr std::array kSmoothnesses{4e-4, 4e-3, 4e-2, 0.4};
 constexpr std::array<double, 9> kRoughnessOfTerm{1e-4, 1, 1, 1, 3, 3, 3, 3, 3};
 
 struct Pixel {
@@ -127,7 +128,7 @@ FoundLight search_with(double smoothness, std::span<const Pixel> pixels, const O
 // A weak sun that the ambient term can explain as well is no sun: it has neither shadows nor a terminator to show.
 void drop_needless_sun(Light& light, std::span<const Pixel> pixels, const Occlusion& occlusion, float exposure) {
   if (luminance(light.sun) > 0.6F * luminance(mean_irradiance(light))) return;
-  const LinearFit supple(pixels, glm::vec3(1.0F / 3), exposure, kLeastSmoothness / 100);
+  const LinearFit supple(pixels, glm::vec3(1.0F / 3), exposure, kSmoothnesses[0] / 100);
   const auto direction =
       static_cast<size_t>(std::ranges::find(occlusion.directions, light.to_sun) - occlusion.directions.begin());
   const double with_sun = supple.solve(sunlight_from(direction, pixels, occlusion)).squared_error;
@@ -149,7 +150,7 @@ FoundLight search_light(std::span<const Sample> samples, std::span<const Target>
   if (pixels.empty()) return {.error = 1};
   // Least squares will explain a wrong albedo with negative light, unless the ambient term is made too stiff for that.
   FoundLight found;
-  for (double smoothness = kLeastSmoothness; smoothness < kMostSmoothness; smoothness *= 10) {
+  for (const double smoothness : kSmoothnesses) {
     found = search_with(smoothness, pixels, occlusion, exposure);
     if (is_possible(found.light)) break;
   }

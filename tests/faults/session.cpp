@@ -147,17 +147,17 @@ Outcome run_unchecked(const SessionOptions& options) {
 }  // namespace
 
 Outcome run_session(const SessionOptions& options, const Fault& fault) {
-  const int64_t objects = live_objects();
-  const size_t allocations = live_allocations();
+  const int64_t objects_before = live_objects();
+  const size_t allocations_before = live_allocations();
   const ptrdiff_t descriptors = open_descriptors();
   inject(fault);
   Outcome outcome = run_unchecked(options);
   SCOPED_TRACE(testing::Message() << "after call " << fault.skipped << ", " << struck_function() << ", failed");
-  EXPECT_EQ(live_objects(), objects);
+  EXPECT_EQ(live_objects(), objects_before);
   EXPECT_EQ(open_descriptors(), descriptors);
   // Only here is everything of the library's allocated on this thread, and nothing of ONNX Runtime's or glslang's.
   if (fault.prefix == kHeap) {
-    EXPECT_EQ(live_allocations(), allocations);
+    EXPECT_EQ(live_allocations(), allocations_before);
   }
   return outcome;
 }

@@ -6,10 +6,10 @@
 #include "model/bindings/color.h"
 #include "model/bindings/defaults.h"
 #include "model/bindings/network.h"
+#include "model/bindings/pictures.h"
 #include "model/bindings/warp.h"
 #include "model/bindings/wiring.h"
 #include "model/operations.h"
-#include "model/resample.h"
 
 namespace tensorpass {
 namespace {
@@ -38,44 +38,6 @@ class NodeScope {
   bool outer_fp32_;
 };
 
-FrameExtent extent_of(Value image) { return {image.dim(2), image.dim(3)}; }
-FrameExtent zoomed(const FrameExtent& extent, Zoom zoom) { return {zoom(extent[0]), zoom(extent[1])}; }
-Value channels_of(Value image, int first, int count) { return slice_axis(image, 1, first, count); }
-
-// Parts that were cut from one picture give it back, so that it passes between stages without a copy.
-Value join_channels(const std::vector<Value>& parts) {
-  if (parts.size() == 1) return parts[0];
-  const Value whole = parts[0].node().as<op::Slice>() != nullptr ? parts[0].input(0) : parts[0];
-  Dim first = 0;
-  for (const Value part : parts) {
-    const bool is_within = whole.rank() == 4 && known_at_least(whole.dim(1), first + part.dim(1));
-    if (!is_within || part != slice_axis(whole, 1, first, part.dim(1))) return concat(parts, 1);
-    first = first + part.dim(1);
-  }
-  return slice_axis(whole, 1, 0, first);
-}
-
-// A picture that is shared between stages, as having the extent that this stage expects.
-Value with_extent(Value picture, const FrameExtent& extent, const std::string& name) {
-  for (size_t axis = 0; axis < 2; ++axis) {
-    picture.builder().require({extent_of(picture)[axis], extent[axis], false,
-                               fmt::format("'{}' has {{0}} {}, and a stage that reads it needs {{1}}\n  if their sizes "
-                                           "are meant to differ, set 'zoom' or 'resample'",
-                                           escape_braces(name), axis == 0 ? "rows" : "columns")});
-  }
-  return slice(picture, Shape(4), {1, 1, 1, 1}, {1, picture.dim(1), extent[0], extent[1]});
-}
-
-// The channels at these indices, with each run of neighbours taken as one slice.
-Value pick_channels(Value image, const std::vector<int>& indices) {
-  std::vector<Value> runs;
-  for (size_t first = 0, end = 1; first < indices.size(); first = end++) {
-    while (end < indices.size() && indices[end] == indices[end - 1] + 1) ++end;
-    runs.push_back(channels_of(image, indices[first], static_cast<int>(end - first)));
-  }
-  return join_channels(runs);
-}
-
 // Where each of the letters stands in `within`.
 std::vector<int> positions(std::string_view letters, std::string_view within) {
   std::vector<int> found;
@@ -85,20 +47,6 @@ std::vector<int> positions(std::string_view letters, std::string_view within) {
 
 bool all_equal(const std::vector<float>& values, float value) {
   return std::ranges::count(values, value) == std::ssize(values);
-}
-
-// Bilinear. Without `scalings`, the image's edges land on the result's.
-Value resample(Value image, const FrameExtent& extent, const std::optional<std::array<Scaling, 2>>& scalings = {}) {
-  std::vector<ResizeAxis> axes;
-  for (size_t axis = 0; axis < 2; ++axis) {
-    if (extent[axis] == extent_of(image)[axis]) continue;
-    axes.push_back({.axis = static_cast<int>(axis) + 2, .extent = extent[axis]});
-    if (scalings) {
-      const Scaling& scaling = (*scalings)[axis];
-      axes.back().scale = static_cast<float>(scaling.numerator) / static_cast<float>(scaling.denominator);
-    }
-  }
-  return axes.empty() ? image : resize(image, axes, {});
 }
 
 Value linear_depth(Value stored, const DepthLinearization& depth) {
