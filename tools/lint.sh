@@ -29,8 +29,8 @@ check clang-format --dry-run --Werror "${files[@]}"
 # What a unity build has joined is linted joined, which reads the standard headers far fewer times. The largest go first.
 translation_units() {
   local joined=()
-  $whole && mapfile -t joined < <(find build -path build/fuzz -prune -o -path '*/Unity/*' -name '*.c*' ! -name '*.o*' -print0 |
-    xargs -0 --no-run-if-empty ls -S)
+  $whole && mapfile -t joined < <(sed -n 's|^ *"file": "\(.*/Unity/.*\)",\?$|\1|p' build/compile_commands.json |
+    xargs -d '\n' --no-run-if-empty ls -S)
   ((${#joined[@]} == 0)) || printf '%s\n' "${joined[@]}"
   printf '%s\n' "${files[@]}" | sed -n '/\.c\(pp\)\?$/p' |
     grep -vxFf <(sed -n 's/^#include "\(.*\)"$/\1/p' /dev/null "${joined[@]}" | xargs -d '\n' -r realpath --relative-to=.) || true
