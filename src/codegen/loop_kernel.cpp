@@ -8,7 +8,6 @@
 #include "codegen/loop_body.h"
 #include "embedded/loop_inc.h"
 #include "model/node_kinds.h"
-#include "plan/graph_facts.h"
 
 namespace tensorpass::compiler {
 namespace {

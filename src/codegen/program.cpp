@@ -11,7 +11,7 @@
 #include "codegen/step_report.h"
 #include "codegen/user_code.h"
 #include "codegen/watch.h"
-#include "plan/graph_facts.h"
+#include "model/node_kinds.h"
 
 namespace tensorpass::compiler {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "model/node_kinds.h"
 #include "model/routine.h"
-#include "plan/graph_facts.h"
 
 namespace tensorpass::compiler {
 namespace {

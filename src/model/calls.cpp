@@ -9,14 +9,9 @@
 namespace tensorpass {
 namespace {
 
-Dim word_count(const Shape& shape, Element element) {
-  return ceil_div(element_count(shape), element == Element::Float16 ? 2 : 1);
-}
-
-// The IR has only 32-bit elements, so halves travel as Ints that hold two each.
 Value pack_pairs(Value x) {
   const Dim count = element_count(x.shape());
-  const Dim words = word_count(x.shape(), Element::Float16);
+  const Dim words = pair_count(x.shape());
   const Value flat = pad(reshape(x, {count}), PadMode::Constant, {0}, {words * 2 - count});
   return elementwise(ScalarOp::PackHalves, {slice_axis(flat, 0, 0, words, 2), slice_axis(flat, 0, 1, words, 2)});
 }
@@ -60,7 +55,7 @@ std::vector<Value> add_call(GraphBuilder& builder, op::Call call, std::span<cons
     const op::Result result{static_cast<int>(results.size())};
     const Element element = routine->outputs[results.size()].element;
     results.push_back(element == Element::Float16
-                          ? unpack_pairs(builder.add(result, {token}, Type::Int, {word_count(shape, element)}), shape)
+                          ? unpack_pairs(builder.add(result, {token}, Type::Int, {pair_count(shape)}), shape)
                           : builder.add(result, {token}, type_of(element), shape));
   }
   return results;

@@ -6,6 +6,9 @@
 
 namespace tensorpass {
 
+// The IR has only 32-bit elements, so halves travel as Ints that hold two each. This is how many a tensor takes.
+inline Dim pair_count(const Shape& shape) { return ceil_div(element_count(shape), 2); }
+
 // Gives a value for each of the routine's outputs. Each parameter is a Parameter port or a constant.
 std::vector<Value> call_routine(GraphBuilder& builder, const std::shared_ptr<const Routine>& routine,
                                 std::span<const Value> inputs, std::span<const Value> parameters);

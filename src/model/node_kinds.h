@@ -10,6 +10,8 @@ bool is_any(const Node& node) {
   return (std::holds_alternative<Ops>(node.op) || ...);
 }
 
+inline bool is_convolution(const Node& node) { return is_any<op::Conv, op::ConvTranspose>(node); }
+
 inline bool is_elementwise(const Node& node, ScalarOp op) {
   const auto* elementwise = node.as<op::Elementwise>();
   return elementwise != nullptr && elementwise->op == op;

@@ -30,8 +30,6 @@ std::vector<int64_t> typical_symbols(const Graph& graph) {
 
 }  // namespace
 
-bool is_convolution(const Node& node) { return is_any<op::Conv, op::ConvTranspose>(node); }
-
 bool is_anchor(const Node& node) {
   if (const auto* pool = node.as<op::Pool>()) return int64_t{pool->window[0]} * pool->window[1] > kLargestUnrolledPool;
   return is_convolution(node) || is_any<op::Reduce, op::MatMul, op::Call>(node);

@@ -28,7 +28,6 @@ struct GraphFacts {
 
 GraphFacts gather_facts(const Graph& graph);
 
-bool is_convolution(const Node& node);
 // Needs a loop, and so a kernel, of its own. Small pools are unrolled where they are used.
 bool is_anchor(const Node& node);
 // Only moves its inputs' elements.

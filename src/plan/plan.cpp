@@ -6,6 +6,8 @@
 #include <numeric>
 #include <set>
 
+#include "model/calls.h"
+#include "model/node_kinds.h"
 #include "model/routine.h"
 #include "plan/epilogue.h"
 #include "plan/graph_facts.h"
@@ -198,7 +200,7 @@ class Planner {
     }
     for (const RoutineTensor& output : routine.outputs) {
       const Shape& shape = call.shapes[step.tensors.size()];
-      const Shape words{ceil_div(element_count(shape), 2)};
+      const Shape words{pair_count(shape)};
       step.tensors.push_back(add_storage({Layout::Dense, output.element == Element::Float16 ? words : shape}));
     }
     step.tensors.push_back(add_storage({Layout::Dense, {ceil_div(call.scratch_bytes, 4)}}));

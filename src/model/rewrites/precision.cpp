@@ -12,8 +12,6 @@ namespace {
 using enum ScalarOp;
 using Flags = std::vector<bool>;
 
-bool is_convolution(const Node& node) { return is_any<op::Conv, op::ConvTranspose>(node); }
-
 bool is_sum(const Node& node) {
   const auto* reduce = node.as<op::Reduce>();
   return reduce != nullptr && (reduce->reduction == Reduction::Sum || reduce->reduction == Reduction::Product);
