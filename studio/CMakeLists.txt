@@ -8,8 +8,10 @@ target_link_libraries(tp_light PUBLIC tp_scene PRIVATE nlohmann_json::nlohmann_j
 tp_warnings(tp_light)
 
 file(GLOB sources CONFIGURE_DEPENDS composite/*.cpp depth/*.cpp diff/*.cpp fit/*.cpp)
-file(GLOB_RECURSE shaders CONFIGURE_DEPENDS *.comp)
+file(GLOB_RECURSE shaders CONFIGURE_DEPENDS composite/*.comp depth/*.comp diff/*.comp)
 add_library(tp_studio STATIC ${sources} light/environment_map.cpp)
 target_link_libraries(tp_studio PUBLIC tp_light tp_render PRIVATE Eigen3::Eigen)
 tp_shaders(tp_studio ${shaders})
 tp_warnings(tp_studio)
+
+add_subdirectory(bake/gltf)

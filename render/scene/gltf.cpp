@@ -92,7 +92,7 @@ Light read_light(const Json& json) {
 
 class SceneReader {
  public:
-  explicit SceneReader(GltfFile& file) : file_(file), meshes_(file, scene_) {}
+  SceneReader(GltfFile& file, GltfOrigins& origins) : file_(file), origins_(origins), meshes_(file, scene_, origins) {}
 
   Scene read() && {
     check_version_and_extensions();
@@ -173,6 +173,7 @@ class SceneReader {
         if (places_[index]) refuse("is its own ancestor, or has two parents");
         const auto place = static_cast<uint32_t>(scene_.nodes.size());
         places_[index] = place;
+        origins_.nodes[place] = index;
         Node& node = scene_.nodes.emplace_back(read_transform(json));
         node.parent = queue[next].second;
         node.name = text(json, "name");
@@ -328,6 +329,7 @@ class SceneReader {
   }
 
   GltfFile& file_;
+  GltfOrigins& origins_;
   Scene scene_;
   MeshReader meshes_;
   size_t instances_ = 0, deformed_vertices_ = 0;
@@ -341,13 +343,18 @@ class SceneReader {
 
 }  // namespace
 
-Scene read_gltf(const std::string& path, std::span<const std::byte> file) {
-  GltfFile gltf(path, file);
+Scene read_gltf(GltfFile& file, GltfOrigins& origins) {
   try {
-    return SceneReader(gltf).read();
+    return SceneReader(file, origins).read();
   } catch (const Json::exception& error) {
     refuse("{}", describe(error));
   }
+}
+
+Scene read_gltf(const std::string& path, std::span<const std::byte> file) {
+  GltfFile gltf(path, file);
+  GltfOrigins origins;
+  return read_gltf(gltf, origins);
 }
 
 }  // namespace render

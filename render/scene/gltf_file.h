@@ -63,6 +63,10 @@ class GltfFile {
     return with_item(root_, list, index, read);
   }
 
+  // The bytes of a data URI or a file, and of an object that has "buffer", "byteOffset" and "byteLength".
+  const kit::Bytes& read_uri(const std::string& uri);
+  std::span<const std::byte> buffer_range(const Json& range);
+
   Values accessor(size_t index);
   // Refuses elements of another size, and numbers that are not in range.
   std::vector<float> floats(size_t accessor, size_t components);
@@ -85,8 +89,6 @@ class GltfFile {
     size_t stride = 0;  // 0 if the elements are packed
   };
 
-  const kit::Bytes& read_uri(const std::string& uri);
-  std::span<const std::byte> buffer_range(const Json& range);
   std::span<const std::byte> decompress(size_t view, const Json& compression);
   View view(size_t index);
   std::vector<double> read_numbers(const Json& location, size_t component_type, bool normalized, size_t count,

@@ -105,6 +105,7 @@ const MeshReader::Mesh& MeshReader::mesh(size_t index) {
   file_.with("meshes", index, [&](const Json& json) {
     for (size_t i = 0; i < json.at("primitives").size(); ++i) {
       with_item(json, "primitives", i, [&](const Json& primitive) { add_primitive(primitive, mesh); });
+      if (!mesh.primitives.empty()) origins_.primitives.insert({mesh.primitives.back(), {index, i}});
     }
     const Json& weights = member(json, "weights");
     for (size_t i = 0; i < std::min(weights.size(), mesh.weights.size()); ++i) {
@@ -263,6 +264,8 @@ MeshReader::MaterialUse MeshReader::material(size_t index) {
   Material made = index == kDefaultMaterial ? Material{} : file_.with("materials", index, read_one);
   const MaterialUse use{static_cast<uint32_t>(scene_.materials.size()), assign_uv_sets(made)};
   scene_.materials.push_back(std::move(made));
+  if (index != kDefaultMaterial) origins_.materials[use.index] = index;
+  origins_.uv_sets[use.index] = use.uv_sets;
   return materials_[index] = use;
 }
 
@@ -333,6 +336,7 @@ MeshReader::UvSets MeshReader::assign_uv_sets(Material& material) {
 uint32_t MeshReader::image(size_t index) {
   const auto [entry, is_new] = images_.try_emplace(index);
   if (is_new) entry->second = add_image(scene_, file_.image(index));
+  origins_.images[entry->second] = index;
   return entry->second;
 }
 

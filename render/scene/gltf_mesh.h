@@ -2,12 +2,13 @@
 #pragma once
 
 #include "render/scene/gltf_file.h"
+#include "render/scene/gltf_origins.h"
 
 namespace render {
 
 class MeshReader {
  public:
-  MeshReader(GltfFile& file, Scene& scene) : file_(file), scene_(scene) {}
+  MeshReader(GltfFile& file, Scene& scene, GltfOrigins& origins) : file_(file), scene_(scene), origins_(origins) {}
 
   struct Mesh {
     std::vector<uint32_t> primitives;
@@ -49,6 +50,7 @@ class MeshReader {
 
   GltfFile& file_;
   Scene& scene_;
+  GltfOrigins& origins_;
   // From the file's indices.
   std::map<size_t, Mesh> meshes_;
   std::map<size_t, MaterialUse> materials_;
