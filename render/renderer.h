@@ -59,6 +59,7 @@ struct RecordedFrame {
   uint32_t samples = 0;  // in the picture so far
   glm::vec2 jitter{0};
   uint32_t drawn_instances = 0;  // that culling left for the camera
+  uint64_t drawn_triangles = 0;  // of those, at their levels of detail
 
   // The GPU's time in each pass, in order. Takes Recorder::timestamps of the frame.
   std::vector<PassTime> times(std::span<const double> timestamps) const;

@@ -29,6 +29,8 @@ struct Settings {
   bool shadows = true;
   uint32_t shadow_map_side = 2048;  // of a directional light's; others are smaller
   bool culling = true;
+  float lod_error = 1;   // pixels that a simpler level of a mesh may be off by; 0 keeps full detail
+  bool lod_fade = true;  // cross-fade from one level to the next
   Ao ao = Ao::None;
   float ao_radius = 0;       // in the scene's units; 0 is a tenth of the scene's radius
   uint32_t ao_rays = 1;      // for each pixel and sample, if traced

@@ -106,6 +106,9 @@ struct Material {
   bool unlit = false;  // shows its base colour, whatever the light
   std::array<std::optional<Texture>, kSlotCount> textures;
   std::string name;
+  // If not 0, the textures are an impostor's grid of this many views across, as docs/lod.md lays them out. All four
+  // channels are data, and only plain means of them are right.
+  uint32_t impostor_views = 0;
 };
 
 struct Trs {
@@ -114,6 +117,12 @@ struct Trs {
   glm::vec3 scale{1};
 
   glm::mat4 matrix() const;
+};
+
+// A cheaper stand-in for all of a node's primitives, in the same space, with the same skin and morph weights.
+struct Level {
+  std::vector<uint32_t> primitives;  // with none, the node is too small to draw
+  float error = 0;                   // how far it strays, in the model's units
 };
 
 struct Node {
@@ -126,6 +135,9 @@ struct Node {
   std::vector<float> weights;        // at rest; at least as many as any of its primitives has targets
   std::vector<glm::mat4> instances;  // node_from_model of each copy; with none, the primitives are drawn once
   std::string name;
+  std::vector<Level> levels;  // by rising error
+  // A later node that has levels and no primitives. From afar they stand in for this node and others.
+  std::optional<uint32_t> proxy;
 };
 
 struct Skin {
