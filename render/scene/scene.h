@@ -75,11 +75,22 @@ struct Sampler {
   auto operator<=>(const Sampler&) const = default;
 };
 
+enum class TexelCoding : uint8_t { Rgba8, Bc1, Bc3, Bc4, Bc5, Bc7 };
+
+// An image and its mipmaps as a GPU holds them. Each level halves the sides of the one before, rounding down.
+struct MipChain {
+  TexelCoding coding = TexelCoding::Rgba8;
+  uint32_t width = 0, height = 0;
+  bool srgb = false;               // a note for other tools: here the slot that uses it decides
+  std::vector<kit::Bytes> levels;  // at least one
+};
+
 struct Texture {
   uint32_t image = 0;
   Sampler sampler;
   uint32_t uv_set = 0;
   glm::mat3x2 uv_transform{1};
+  std::optional<uint32_t> chain;  // in Scene::chains; it is drawn in place of `image`
 };
 
 // The first two hold sRGB. The shaders list them in the same order.
@@ -90,6 +101,16 @@ enum TextureSlot : uint8_t {
   kNormalMap,
   kOcclusionMap,
   kSlotCount
+};
+
+// All the maps of a material, as a grid of latents and the network that decodes them. See neural_texture.h.
+struct NeuralTexture {
+  uint32_t width = 0, height = 0;
+  std::array<bool, kSlotCount> maps{};
+  bool alpha = false;  // of the base colour
+  uint32_t latents_per_cell = 0;
+  kit::Bytes latents;
+  std::vector<float> weights;
 };
 
 struct Material {
@@ -109,6 +130,8 @@ struct Material {
   // If not 0, the textures are an impostor's grid of this many views across, as docs/lod.md lays them out. All four
   // channels are data, and only plain means of them are right.
   uint32_t impostor_views = 0;
+  // In Scene::neural_textures. It is drawn in place of the images of the maps that it holds.
+  std::optional<uint32_t> neural;
 };
 
 struct Trs {
@@ -217,6 +240,8 @@ struct Scene {
   std::vector<Primitive> primitives;
   std::vector<Material> materials;
   std::vector<kit::Image> images;
+  std::vector<MipChain> chains;
+  std::vector<NeuralTexture> neural_textures;
   std::vector<Node> nodes;
   std::vector<Skin> skins;
   std::vector<Animation> animations;
