@@ -23,6 +23,7 @@ static void add_commands(CommandLine& program) {
   ADD_COMMAND(compile);
   ADD_COMMAND(compare);
   ADD_COMMAND(check);
+  ADD_COMMAND(capture);
   ADD_COMMAND(fit);
   ADD_COMMAND(composite);
   ADD_COMMAND(doctor);

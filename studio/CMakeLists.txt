@@ -14,4 +14,5 @@ target_link_libraries(tp_studio PUBLIC tp_light tp_render PRIVATE Eigen3::Eigen)
 tp_shaders(tp_studio ${shaders})
 tp_warnings(tp_studio)
 
+add_subdirectory(capture)
 add_subdirectory(bake/gltf)

@@ -3,6 +3,7 @@
 
 #include <charconv>
 
+#include "render/scene/clutter.h"
 #include "render/scene/courtyard.h"
 #include "render/scene/formats.h"
 #include "render/scene/reading.h"
@@ -10,16 +11,22 @@
 namespace render {
 namespace {
 
+// Of "NAME" or "NAME:SEED".
+std::optional<uint32_t> seed_of(std::string_view given, std::string_view name) {
+  if (given == name) return 0;
+  if (!given.starts_with(name) || given[name.size()] != ':') return std::nullopt;
+  uint32_t seed = 0;
+  const char* last = given.data() + given.size();
+  const auto [end, error] = std::from_chars(given.data() + name.size() + 1, last, seed);
+  return error == std::errc() && end == last ? std::optional(seed) : std::nullopt;
+}
+
 Scene make_builtin(const std::string& name) {
-  constexpr std::string_view kCourtyard = "builtin:courtyard";
-  if (name == kCourtyard) return make_courtyard(0);
-  if (name.starts_with(kCourtyard) && name[kCourtyard.size()] == ':') {
-    uint32_t seed = 0;
-    const char* last = name.data() + name.size();
-    const auto [end, error] = std::from_chars(name.data() + kCourtyard.size() + 1, last, seed);
-    if (error == std::errc() && end == last) return make_courtyard(seed);
-  }
-  kit::refuse("{}: no such built-in scene\n  use {}, or {}:SEED with a whole number", name, kCourtyard, kCourtyard);
+  if (const auto seed = seed_of(name, "builtin:courtyard")) return make_courtyard(*seed);
+  if (const auto seed = seed_of(name, "builtin:clutter")) return make_clutter(*seed);
+  kit::refuse(
+      "{}: no such built-in scene\n  use builtin:courtyard or builtin:clutter, with :SEED for another of its kind",
+      name);
 }
 
 Scene read_by_format(const std::string& path, std::span<const std::byte> file) {

@@ -5,7 +5,8 @@
 
 namespace render {
 
-// A glTF, OBJ or PLY file, or "builtin:courtyard" with an optional ":SEED". Throws kit::InputError.
+// A glTF, OBJ or PLY file, or "builtin:courtyard" or "builtin:clutter" with an optional ":SEED". Throws
+// kit::InputError.
 Scene load_scene(const std::string& name);
 
 // `path` labels errors and locates the files that this one names. Only OBJ needs its extension.

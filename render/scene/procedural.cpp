@@ -6,6 +6,7 @@
 #include <glm/gtc/constants.hpp>
 
 #include <algorithm>
+#include <utility>
 
 namespace render {
 namespace {
@@ -187,15 +188,23 @@ void SceneBuilder::rod(MaterialId material, float radius, const vec3& from, cons
   tube(material, radius, 1, [&](float t) { return glm::mix(from, to, t); });
 }
 
-Scene SceneBuilder::finish() && {
+uint32_t SceneBuilder::end_node(const vec3& translation) {
   Node& node = scene_.nodes.emplace_back();
+  node.trs.translation = translation;
+  node.parent_from_node = node.trs.matrix();
   for (uint32_t material = 0; material < batches_.size(); ++material) {
-    const std::vector<uint32_t>& indices = batches_[material].indices;
-    node.primitives.push_back(material);
+    const std::vector<uint32_t> indices = std::exchange(batches_[material].indices, {});
+    if (indices.empty()) continue;
+    node.primitives.push_back(static_cast<uint32_t>(scene_.primitives.size()));
     scene_.primitives.push_back(
         {static_cast<uint32_t>(scene_.indices.size()), static_cast<uint32_t>(indices.size()), material});
     scene_.indices.insert(scene_.indices.end(), indices.begin(), indices.end());
   }
+  return static_cast<uint32_t>(scene_.nodes.size() - 1);
+}
+
+Scene SceneBuilder::finish() && {
+  if (std::ranges::any_of(batches_, [](const Batch& batch) { return !batch.indices.empty(); })) end_node();
   return std::move(scene_);
 }
 

@@ -1,6 +1,7 @@
 // Tools that make a scene from formulas: random numbers, painted materials and shapes.
 #pragma once
 
+#include <cmath>
 #include <functional>
 
 #include "render/scene/scene.h"
@@ -17,6 +18,9 @@ class Random {
  public:
   explicit Random(uint32_t seed) : seed_(seed) {}
   float between(float low, float high) { return low + (high - low) * hash(seed_, count_++); }
+  // Even in the logarithm.
+  float log_between(float low, float high) { return low * std::pow(high / low, between(0, 1)); }
+  bool chance(float share) { return between(0, 1) < share; }
   uint32_t below(size_t limit) { return static_cast<uint32_t>(between(0, static_cast<float>(limit))); }
   glm::vec3 direction();
 
@@ -32,7 +36,7 @@ struct Texel {
   float alpha = 1;
 };
 
-// Collects shapes into one primitive for each material.
+// Collects shapes into nodes, each with one primitive for each of its materials.
 class SceneBuilder {
  public:
   using MaterialId = uint32_t;
@@ -61,6 +65,9 @@ class SceneBuilder {
   void tube(MaterialId material, float radius, int steps, const std::function<glm::vec3(float)>& curve);
   void rod(MaterialId material, float radius, const glm::vec3& from, const glm::vec3& to);
 
+  // Puts the shapes since the last node into a new one, and gives its index.
+  uint32_t end_node(const glm::vec3& translation = glm::vec3(0));
+  // Shapes that are in no node yet get one.
   Scene finish() &&;
 
  private:

@@ -93,7 +93,7 @@ Layout guess_layout(const Extents& extents) {
 
 Content guess_content(std::string_view name, int64_t channels, bool is_main) {
   if (channels >= 3 && mentions_normals(name)) return Content::Normal;
-  if (mentions(name, {"albedo", "alb", "depth", "motion", "flow", "mask"})) return Content::Data;
+  if (mentions(name, {"albedo", "alb", "ao", "depth", "motion", "flow", "mask"})) return Content::Data;
   return channels >= 3 || (channels == 1 && is_main) ? Content::Color : Content::Data;
 }
 

@@ -1,0 +1,177 @@
+// The manifest depends on the plan alone, so every shard writes the same one, and a second run can tell whether it
+// continues the first.
+#include "apps/capture_folder.h"
+
+#include <glm/trigonometric.hpp>
+
+#include <algorithm>
+
+#include "apps/json_report.h"
+#include "base/cache.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "kit/files/json.h"
+
+namespace app {
+namespace {
+
+constexpr int kCaptureVersion = 1;
+
+// Without its folder, which may differ from machine to machine.
+Json identify_file(const std::string& path) {
+  if (path.starts_with("builtin:")) return {{"name", path}};
+  return {{"name", tensorpass::utf8_path(tensorpass::native_path(path).filename())},
+          {"digest", tensorpass::digest({kit::as_text(kit::read_file(path))})}};
+}
+
+Json describe_sampling(const render::Settings& settings) {
+  return {{"mode", render::kModeNames[static_cast<size_t>(settings.mode)]},
+          {"spp", settings.samples},
+          {"ao", render::kAoNames[static_cast<size_t>(settings.ao)]},
+          {"ao_rays", settings.ao_rays}};
+}
+
+Json describe_look(const SceneOptions& options) {
+  const render::Settings& settings = options.settings;
+  Json look{{"env", options.environment.empty() ? Json() : identify_file(options.environment)},
+            {"env_intensity", settings.environment_intensity},
+            {"env_rotation", glm::degrees(settings.environment_rotation)},
+            {"bounces", settings.bounces},
+            {"lod_error", settings.lod_error},
+            {"ao_radius", settings.ao_radius},
+            {"tone_map", render::kToneMapperNames[static_cast<size_t>(settings.tone_mapper)]},
+            {"exposure", settings.exposure},
+            {"animations", options.animations},
+            {"passes", Json::array()},
+            {"set", options.parameters},
+            {"curve", !options.no_curve}};
+  for (const std::string& argument : options.passes) {
+    const render::UserPassDesc pass = user_pass(argument, options, {});
+    Json& entry = look["passes"].emplace_back(identify_file(pass.path));
+    if (pass.point) entry["point"] = render::kPointNames[static_cast<size_t>(*pass.point)];
+  }
+  for (const render::Switch& effect : render::kSwitches) {
+    std::string key(effect.name);
+    std::ranges::replace(key, '-', '_');
+    look[key] = settings.*effect.value;
+  }
+  return look;
+}
+
+Json describe_plan(const CapturePlan& plan) {
+  Json manifest{{"version", kCaptureVersion},
+                {"scenes", Json::array()},
+                {"sequences", plan.sequence_count()},
+                {"frames", plan.frames},
+                {"fps", plan.frames_per_second},
+                {"seed", plan.scene.settings.seed},
+                {"size", {plan.size.width, plan.size.height}},
+                {"scale", plan.scale},
+                {"images", plan.images},
+                {"targets", plan.targets},
+                {"image_sampling", describe_sampling(plan.scene.settings)},
+                {"target_sampling", describe_sampling(plan.target)},
+                {"look", describe_look(plan.scene)}};
+  for (const std::string& scene : plan.scenes) manifest["scenes"].push_back(identify_file(scene));
+  return manifest;
+}
+
+// Key order does not count. Keys that a later release adds are absent from `found`, and are passed over.
+void check_same_plan(const std::string& path, const nlohmann::json& found, const nlohmann::json& wanted) {
+  for (const auto& [key, value] : wanted.items()) {
+    if (!found.contains(key) || found[key] == value) continue;
+    if (value.is_object() && found[key].is_object()) {
+      check_same_plan(path, found[key], value);
+      continue;
+    }
+    kit::refuse(
+        "{}: this capture has {} {}, and the command asks for {}\n  repeat its options to go on with it, or "
+        "choose another folder",
+        path, key, found[key].dump(), value.dump());
+  }
+}
+
+nlohmann::json read_manifest(const std::string& path) {
+  const kit::Bytes bytes = kit::read_file(path, tensorpass::limits::kTextBytes);
+  const kit::JsonValue root = kit::parse_json(bytes, path);
+  if (const int64_t version = root.require("version").as_integer(1, INT32_MAX); version > kCaptureVersion) {
+    root.refuse(fmt::format("this is a version {} capture\n  upgrade tensorpass", version));
+  }
+  for (const char* key : {"scenes", "sequences", "frames"}) root.require(key);
+  return nlohmann::json::parse(kit::tidy_json(bytes));
+}
+
+bool is_unfinished_file(const std::string& name) { return name.starts_with(tensorpass::kTemporaryPrefix); }
+
+void write_text(const std::string& path, const std::string& text) {
+  kit::write_file(path, std::as_bytes(std::span(text)));
+}
+
+}  // namespace
+
+CaptureFolder::CaptureFolder(std::string path, const CapturePlan& plan) : path_(std::move(path)), plan_(plan) {
+  if (path_.empty()) kit::refuse("-o needs a folder's name");
+  const std::string manifest = dump(describe_plan(plan));
+  const std::string file = path_ + "/capture.json";
+  // In this order, since another shard may be starting in the same folder.
+  const bool is_empty = std::ranges::all_of(tensorpass::list_folder(path_), is_unfinished_file);
+  if (tensorpass::file_exists(file)) {
+    check_same_plan(file, read_manifest(file), nlohmann::json::parse(manifest));
+  } else if (is_empty) {
+    write_text(file, manifest);
+  } else {
+    kit::refuse("{}: the folder has files, and is not a capture\n  choose a new or an empty one", path_);
+  }
+}
+
+std::string CaptureFolder::folder(uint32_t sequence) const { return fmt::format("{}/{:05}", path_, sequence); }
+
+std::string CaptureFolder::image_file(uint32_t sequence, const std::string& name, uint32_t frame) const {
+  return fmt::format("{}/images/{}/{:05}.exr", folder(sequence), name, frame);
+}
+
+std::string CaptureFolder::target_file(uint32_t sequence, const std::string& name, uint32_t frame) const {
+  return fmt::format("{}/targets/{}/{:05}.exr", folder(sequence), name, frame);
+}
+
+bool CaptureFolder::has_frame(uint32_t sequence, uint32_t frame) const {
+  const auto has_image = [&](const auto& name) { return tensorpass::file_exists(image_file(sequence, name, frame)); };
+  const auto has_target = [&](const auto& name) { return tensorpass::file_exists(target_file(sequence, name, frame)); };
+  return std::ranges::all_of(plan_.images, has_image) && std::ranges::all_of(plan_.targets, has_target);
+}
+
+bool CaptureFolder::has_sequence(uint32_t sequence) const {
+  for (uint32_t frame = 0; frame < plan_.frames; ++frame) {
+    if (!has_frame(sequence, frame)) return false;
+  }
+  return tensorpass::file_exists(folder(sequence) + "/sequence.json");
+}
+
+void CaptureFolder::tidy(uint32_t sequence) const {
+  std::vector<std::string> folders{folder(sequence)};
+  for (const std::string& name : plan_.images) folders.push_back(folder(sequence) + "/images/" + name);
+  for (const std::string& name : plan_.targets) folders.push_back(folder(sequence) + "/targets/" + name);
+  for (const std::string& each : folders) {
+    for (const std::string& name : tensorpass::list_folder(each)) {
+      std::error_code ignored;
+      if (is_unfinished_file(name)) remove(tensorpass::native_path(each) / tensorpass::native_path(name), ignored);
+    }
+  }
+}
+
+void CaptureFolder::finish(uint32_t sequence, std::span<const CapturedFrame> frames) const {
+  Json list = Json::array();
+  for (const CapturedFrame& frame : frames) {
+    Json rows = Json::array();
+    const glm::mat4& matrix = frame.camera.world_from_camera;
+    for (int row = 0; row < 3; ++row) rows.push_back({matrix[0][row], matrix[1][row], matrix[2][row], matrix[3][row]});
+    list.push_back({{"jitter", {frame.jitter.x, frame.jitter.y}},
+                    {"world_from_camera", rows},
+                    {"fov", glm::degrees(frame.camera.vertical_fov)},
+                    {"env_rotation", glm::degrees(frame.environment_rotation)},
+                    {"env_intensity", frame.environment_intensity}});
+  }
+  write_text(folder(sequence) + "/sequence.json", dump({{"scene", sequence / plan_.sequences}, {"frames", list}}));
+}
+
+}  // namespace app
