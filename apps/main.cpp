@@ -26,6 +26,7 @@ static void add_commands(CommandLine& program) {
   ADD_COMMAND(capture);
   ADD_COMMAND(fit);
   ADD_COMMAND(composite);
+  ADD_COMMAND(bake);
   ADD_COMMAND(doctor);
 
 #undef ADD_COMMAND

@@ -9,12 +9,14 @@
 #include <cerrno>
 #include <csignal>
 #include <fstream>
+#include <utility>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/spelling.h"
 #include "kit/files/interrupt.h"
+#include "kit/files/read_log.h"
 
 #ifndef _WIN32
 #include <unistd.h>
@@ -55,7 +57,12 @@ void replace_pending_path(const char* old_path, const char* new_path) {
   }
 }
 
+thread_local ReadLog* innermost_log = nullptr;
+
 }  // namespace
+
+ReadLog::ReadLog() : outer_(std::exchange(innermost_log, this)) {}
+ReadLog::~ReadLog() { innermost_log = outer_; }
 
 // Windows does not delete a file that ffmpeg has open.
 void remove_pending_files_on_interrupt() {
@@ -85,6 +92,9 @@ Bytes read_file(const std::string& path, uint64_t limit) {
 
 Bytes read_file_start(const std::string& path, size_t count) {
   Bytes bytes(std::min<uintmax_t>(size_of_file(path), count));
+  if (innermost_log != nullptr && std::ranges::count(innermost_log->paths, path) == 0) {
+    innermost_log->paths.push_back(path);
+  }
   std::ifstream file(native_path(path), std::ios::binary);
   if (!file.read(reinterpret_cast<char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()))) {
     refuse("{}: cannot read: {}", path, last_system_error());

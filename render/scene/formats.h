@@ -6,6 +6,8 @@
 
 namespace render {
 
+bool is_gltf(const std::string& path, std::string_view file);
+
 Scene read_gltf(const std::string& path, std::span<const std::byte> file);
 Scene read_obj(const std::string& path, std::string_view file);
 Scene read_ply(const std::string& path, std::string_view file);

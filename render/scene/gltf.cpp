@@ -5,17 +5,26 @@
 #include <numbers>
 
 #include "render/scene/formats.h"
+#include "render/scene/gltf_lighting.h"
 #include "render/scene/gltf_mesh.h"
+#include "render/scene/pose.h"
 
 namespace render {
 namespace {
 
 using kit::refuse;
 
-constexpr std::array kExtensions{
-    "EXT_mesh_gpu_instancing", "EXT_meshopt_compression",         "KHR_draco_mesh_compression",
-    "KHR_lights_punctual",     "KHR_materials_emissive_strength", "KHR_materials_unlit",
-    "KHR_mesh_quantization",   "KHR_meshopt_compression",         "KHR_texture_transform"};
+constexpr std::array kExtensions{"EXT_mesh_gpu_instancing",
+                                 "EXT_meshopt_compression",
+                                 "KHR_draco_mesh_compression",
+                                 "KHR_lights_punctual",
+                                 "KHR_materials_emissive_strength",
+                                 "KHR_materials_unlit",
+                                 "KHR_mesh_quantization",
+                                 "KHR_meshopt_compression",
+                                 "KHR_texture_transform",
+                                 "TP_bake",
+                                 "TP_lighting"};
 constexpr std::string_view kPartlyRead = "KHR_materials_specular";
 
 // The position of `name` among an enumeration's names.
@@ -32,19 +41,6 @@ std::vector<size_t> naturals(const Json& list) {
 }
 
 glm::quat to_rotation(const glm::vec4& xyzw) { return glm::normalize(glm::quat(xyzw.w, glm::vec3(xyzw))); }
-
-// Shear is lost.
-Trs decompose(const glm::mat4& matrix) {
-  const glm::dmat3 axes(matrix);
-  glm::dvec3 scale(glm::length(axes[0]), glm::length(axes[1]), glm::length(axes[2]));
-  if (glm::determinant(axes) < 0) scale.x = -scale.x;
-  Trs trs{.translation = matrix[3], .scale = scale};
-  if (scale.x != 0 && scale.y != 0 && scale.z != 0) {
-    const glm::dmat3 turn(axes[0] / scale.x, axes[1] / scale.y, axes[2] / scale.z);
-    trs.rotation = glm::normalize(glm::quat_cast(glm::mat3(turn)));
-  }
-  return trs;
-}
 
 Node read_transform(const Json& json) {
   if (json.contains("matrix")) {
@@ -97,6 +93,7 @@ class SceneReader {
   Scene read() && {
     check_version_and_extensions();
     scene_.copyright = text(member(file_.root(), "asset"), "copyright");
+    scene_.lighting = read_lighting(extension(file_.root(), kLightingExtension));
     find_parents();
     add_trees(root_nodes(), true);
     for (const auto& [node, skin] : skin_uses_) bind_skin(node, skin);

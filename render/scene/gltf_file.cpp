@@ -197,8 +197,7 @@ const kit::Bytes& GltfFile::read_uri(const std::string& uri) {
   return files_[std::move(name)] = std::move(bytes);
 }
 
-ByteSpan GltfFile::buffer_range(const Json& range) {
-  const size_t index = natural(range.at("buffer"));
+ByteSpan GltfFile::buffer(size_t index) {
   if (!buffers_.contains(index)) {
     const ByteSpan whole = with("buffers", index, [&](const Json& json) -> ByteSpan {
       if (json.contains("uri")) return read_uri(text(json, "uri"));
@@ -207,7 +206,12 @@ ByteSpan GltfFile::buffer_range(const Json& range) {
     });
     buffers_[index] = whole;
   }
-  return slice(buffers_[index], natural(range, "byteOffset", 0), natural(range.at("byteLength")), "its buffer");
+  return buffers_[index];
+}
+
+ByteSpan GltfFile::buffer_range(const Json& range) {
+  return slice(buffer(natural(range.at("buffer"))), natural(range, "byteOffset", 0), natural(range.at("byteLength")),
+               "its buffer");
 }
 
 ByteSpan GltfFile::decompress(size_t view, const Json& compression) {
@@ -225,7 +229,7 @@ GltfFile::View GltfFile::view(size_t index) {
   return with("bufferViews", index, [&](const Json& json) {
     const size_t stride = natural(json, "byteStride", 0);
     if (stride > 252) refuse("its stride of {} is past glTF's limit of 252", stride);
-    for (const char* name : {"KHR_meshopt_compression", "EXT_meshopt_compression"}) {
+    for (const char* name : kMeshoptExtensions) {
       if (const Json& meshopt = extension(json, name); !meshopt.is_null())
         return View{decompress(index, meshopt), stride};
     }
@@ -317,11 +321,14 @@ GltfFile::Decoded GltfFile::draco(const Json& compression, const Json& accessors
   return decoded;
 }
 
+ByteSpan GltfFile::image_bytes(const Json& image) {
+  return image.contains("uri") ? read_uri(text(image, "uri")) : view(natural(image.at("bufferView"))).bytes;
+}
+
 kit::Image GltfFile::image(size_t index) {
   return with("images", index, [&](const Json& json) {
-    if (!json.contains("uri")) return kit::decode_image(view(natural(json.at("bufferView"))).bytes, "its buffer view");
-    const std::string uri = text(json, "uri");
-    return kit::decode_image(read_uri(uri), uri.starts_with("data:") ? "its data URI" : uri);
+    const std::string uri = text(json, "uri", "its buffer view");
+    return kit::decode_image(image_bytes(json), uri.starts_with("data:") ? "its data URI" : uri);
   });
 }
 

@@ -11,6 +11,8 @@ namespace render {
 
 using Json = nlohmann::json;
 
+inline constexpr std::array kMeshoptExtensions{"KHR_meshopt_compression", "EXT_meshopt_compression"};
+
 // `object`'s member, or null if there is none.
 const Json& member(const Json& object, const char* key);
 const Json& extension(const Json& object, const char* name);
@@ -63,9 +65,11 @@ class GltfFile {
     return with_item(root_, list, index, read);
   }
 
-  // The bytes of a data URI or a file, and of an object that has "buffer", "byteOffset" and "byteLength".
-  const kit::Bytes& read_uri(const std::string& uri);
+  std::span<const std::byte> buffer(size_t index);
+  // Of an object that has "buffer", "byteOffset" and "byteLength".
   std::span<const std::byte> buffer_range(const Json& range);
+  // The file of an item of "images".
+  std::span<const std::byte> image_bytes(const Json& image);
 
   Values accessor(size_t index);
   // Refuses elements of another size, and numbers that are not in range.
@@ -89,6 +93,7 @@ class GltfFile {
     size_t stride = 0;  // 0 if the elements are packed
   };
 
+  const kit::Bytes& read_uri(const std::string& uri);
   std::span<const std::byte> decompress(size_t view, const Json& compression);
   View view(size_t index);
   std::vector<double> read_numbers(const Json& location, size_t component_type, bool normalized, size_t count,

@@ -36,14 +36,19 @@ Scene read_by_format(const std::string& path, std::span<const std::byte> file) {
   if (text.starts_with("version https://git-lfs")) {
     kit::refuse("this is a Git LFS pointer, not a scene\n  fetch the scene with 'git lfs pull'");
   }
+  if (is_gltf(path, text)) return read_gltf(path, file);
   if (text.starts_with("ply") || extension == ".ply") return read_ply(path, text);
   if (extension == ".obj") return read_obj(path, text);
-  const bool looks_like_gltf = text.starts_with("glTF") || trim(text).starts_with('{');
-  if (looks_like_gltf || extension == ".gltf" || extension == ".glb") return read_gltf(path, file);
   kit::refuse("not a glTF, OBJ or PLY file\n  convert it to one of those");
 }
 
 }  // namespace
+
+bool is_gltf(const std::string& path, std::string_view file) {
+  const std::string extension = kit::lowercase_extension(path);
+  if (file.starts_with("ply") || extension == ".ply" || extension == ".obj") return false;
+  return file.starts_with("glTF") || trim(file).starts_with('{') || extension == ".gltf" || extension == ".glb";
+}
 
 Scene decode_scene(std::span<const std::byte> file, const std::string& path) {
   try {

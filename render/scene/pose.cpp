@@ -120,6 +120,18 @@ Bounds model_bounds(const Scene& scene, const Primitive& primitive, std::span<co
 
 }  // namespace
 
+Trs decompose(const glm::mat4& matrix) {
+  const glm::dmat3 axes(matrix);
+  glm::dvec3 scale(glm::length(axes[0]), glm::length(axes[1]), glm::length(axes[2]));
+  if (glm::determinant(axes) < 0) scale.x = -scale.x;
+  Trs trs{.translation = matrix[3], .scale = scale};
+  if (scale.x != 0 && scale.y != 0 && scale.z != 0) {
+    const glm::dmat3 turn(axes[0] / scale.x, axes[1] / scale.y, axes[2] / scale.z);
+    trs.rotation = glm::normalize(glm::quat_cast(glm::mat3(turn)));
+  }
+  return trs;
+}
+
 Pose rest_pose(const Scene& scene) { return pose_at(scene, {}, 0); }
 
 Pose pose_at(const Scene& scene, std::span<const uint32_t> animations, double seconds, bool loop) {

@@ -5,6 +5,9 @@
 
 namespace render {
 
+// Shear is lost.
+Trs decompose(const glm::mat4& matrix);
+
 // All that an animation can change.
 struct Pose {
   std::vector<glm::mat4> world_from_node;

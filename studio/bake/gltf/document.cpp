@@ -19,12 +19,14 @@ enum GlCode : uint16_t {
 
 size_t padded(size_t bytes) { return (bytes + 3) / 4 * 4; }
 
-void append(kit::Bytes& file, std::span<const std::byte> bytes) { file.insert(file.end(), bytes.begin(), bytes.end()); }
+void append_bytes(kit::Bytes& file, std::span<const std::byte> bytes) {
+  file.insert(file.end(), bytes.begin(), bytes.end());
+}
 
 void append_header(kit::Bytes& file, std::initializer_list<size_t> words) {
   for (const size_t word : words) {
     const auto narrow = static_cast<uint32_t>(word);
-    append(file, std::as_bytes(std::span(&narrow, 1)));
+    append_bytes(file, std::as_bytes(std::span(&narrow, 1)));
   }
 }
 
@@ -36,11 +38,15 @@ size_t GltfDocument::add(const char* list, Json item) {
   return items.size() - 1;
 }
 
-size_t GltfDocument::add_view(std::span<const std::byte> bytes) {
+size_t GltfDocument::append(std::span<const std::byte> bytes) {
   const size_t offset = padded(binary.size());
   binary.resize(offset);
-  append(binary, bytes);
-  return add("bufferViews", {{"buffer", 0}, {"byteOffset", offset}, {"byteLength", bytes.size()}});
+  append_bytes(binary, bytes);
+  return offset;
+}
+
+size_t GltfDocument::add_view(std::span<const std::byte> bytes) {
+  return add("bufferViews", {{"buffer", 0}, {"byteOffset", append(bytes)}, {"byteLength", bytes.size()}});
 }
 
 size_t GltfDocument::add_accessor(std::span<const std::byte> bytes, size_t target, Json accessor) {
@@ -102,10 +108,10 @@ kit::Bytes GltfDocument::encode() const {
   kit::Bytes file;
   file.reserve(size);
   append_header(file, {kMagic, 2, size, text.size(), kJsonChunk});
-  append(file, std::as_bytes(std::span(text)));
+  append_bytes(file, std::as_bytes(std::span(text)));
   if (binary.empty()) return file;
   append_header(file, {padded(binary.size()), kBinaryChunk});
-  append(file, binary);
+  append_bytes(file, binary);
   file.resize(size);
   return file;
 }

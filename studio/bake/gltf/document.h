@@ -6,11 +6,15 @@
 namespace studio {
 
 using render::Json;
+using render::kMeshoptExtensions;
 
 class GltfDocument {
  public:
   Json root = {{"asset", {{"version", "2.0"}}}};
   kit::Bytes binary;  // buffers[0]
+
+  // Returns the offset, which is a multiple of 4.
+  size_t append(std::span<const std::byte> bytes);
 
   // The functions that add something return its index in the root's list.
   size_t add(const char* list, Json item);

@@ -22,22 +22,19 @@ class GltfWriter {
   size_t material(uint32_t index);
   size_t image(uint32_t index);  // a new one as PNG
 
-  // An item for a mesh's "primitives". One that has the first_vertex and vertex_count of an earlier or an original
-  // primitive shares its attributes and morph targets, and adds only indices. With a vertex_count of 0, the vertices
-  // that its indices name are written.
+  // An item for a mesh's "primitives", with the vertices that its indices name. Their data is written once.
   Json primitive(uint32_t index);
   // Adds a mesh of those primitives.
   size_t add_mesh(std::span<const uint32_t> primitives, const std::string& name);
 
  private:
   Json texture_use(const render::Texture& texture);
-  Json vertex_data(const render::Primitive& primitive, std::span<const uint32_t> vertices);
+  size_t add_once(const char* list, Json item);
 
   const render::Scene& scene_;
   GltfDocument& document_;
   render::GltfOrigins origins_;
-  std::map<std::array<size_t, 4>, Json>
-      shapes_;  // attributes and targets, by range of vertices and sets of coordinates
+  std::map<uint32_t, Json> primitives_;
 };
 
 }  // namespace studio

@@ -1,0 +1,21 @@
+// TP_bake, the glTF extension that says what a bake added to a file, so that the next bake can start from the original.
+#pragma once
+
+#include "studio/bake/gltf/document.h"
+
+namespace studio {
+
+// `baked` is `original` with items appended to the root's lists, and further in with keys and items added, and
+// indices changed.
+void record_bake(const Json& original, size_t original_bytes, GltfDocument& baked);
+
+enum class Undone : uint8_t {
+  NotBaked,
+  Restored,
+  Edited,  // another program has added or removed items since, so the additions stay
+};
+
+// Takes the record out too.
+Undone undo_bake(GltfDocument& document);
+
+}  // namespace studio
