@@ -16,3 +16,4 @@ tp_warnings(tp_studio)
 
 add_subdirectory(capture)
 add_subdirectory(bake/gltf)
+add_subdirectory(bake/views)
