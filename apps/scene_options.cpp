@@ -45,6 +45,12 @@ void add_effect_options(Command& command, render::Settings& settings) {
     command.flag(fmt::format("{}--{}{}", is_on ? "!" : "", is_on ? "no-" : "", effect.name).c_str(),
                  settings.*effect.value, fmt::format("{} {}", is_on ? "Turn off" : "Turn on", effect.purpose));
   }
+  command
+      .option("--lod-error", settings.lod_error,
+              "How far off a baked scene's simpler levels may be; 0 keeps full detail (default: 1)")
+      .range(0, 1e6)
+      .value_name("PIXELS");
+  command.flag("!--no-lod-fade", settings.lod_fade, "Switch from one level to the next with no cross-fade");
   add_choice(command, "--ao", settings.ao, render::kAoNames, "Ambient occlusion");
   command.option("--ao-radius", settings.ao_radius, "Its reach (default: a tenth of the scene's radius)")
       .range(0, 1e15)

@@ -98,6 +98,8 @@ class Frame {
   const Resource scene_data;
   // In raster mode, what lighting.glsl takes as bindings 0 and 1.
   std::vector<ImageBinding> shadow_maps;
+  // Set by a pass that reads the deformed vertices of GpuScene::instances even while simpler levels are drawn.
+  bool needs_full_detail = false;
 
  private:
   std::array<kit::Owned<VkSampler>, 3> samplers_;

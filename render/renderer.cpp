@@ -115,6 +115,7 @@ class Build {
   }
 
   uint32_t drawn_instances() const { return raster_ ? raster_->drawn_instances() : 0; }
+  uint64_t drawn_triangles() const { return raster_ ? raster_->drawn_triangles() : 0; }
 
   FrameState state;
   Frame frame;
@@ -351,6 +352,7 @@ RecordedFrame Renderer::record(kit::Recorder& recorder, const Shot& shot) {
   recorded.samples = state_->in_picture;
   recorded.jitter = build.state.jitter;
   recorded.drawn_instances = build.drawn_instances();
+  recorded.drawn_triangles = build.drawn_triangles();
   state_->cut = false;
   return recorded;
 }

@@ -1,11 +1,14 @@
-// The holes in a masked material, and the clear parts of a blended one.
-#include "render/passes/scene.glsl"
+// The holes in a masked material, the clear parts of a blended one, and the pixels that a fading level leaves.
+#include "render/passes/draw.glsl"
 
 // Where a blended surface is this opaque it is drawn as a solid one, so that it hides what is behind it in any order.
 const float kSolidAlpha = 0.99;
 
 layout(location = 0) flat in uint instance;
 layout(location = 1) in vec3 uv_and_alpha;
+layout(location = 2) flat in vec2 share;
+
+bool is_faded() { return !is_in_share(place_in_share(share, gl_FragCoord.xy)); }
 
 bool is_hole(float blend_cutoff) {
   const uint material = frame.instances.at[instance].material;

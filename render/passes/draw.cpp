@@ -8,6 +8,9 @@
 
 #include "embedded/blend_frag_spv.h"
 #include "embedded/draw_vert_spv.h"
+#include "embedded/impostor_frag_spv.h"
+#include "embedded/impostor_shadow_frag_spv.h"
+#include "embedded/impostor_vert_spv.h"
 #include "embedded/shadow_frag_spv.h"
 #include "embedded/visibility_frag_spv.h"
 #include "render/scene/camera.h"
@@ -15,9 +18,15 @@
 namespace render {
 namespace {
 
-// As in draw.vert.
+// These two are as in draw.glsl.
+struct Drawn {
+  uint32_t instance;
+  Share share;
+};
+
 struct DrawConstants {
   glm::mat4 clip_from_relative;
+  glm::vec4 source;
   VkDeviceAddress drawn;
 };
 
@@ -38,17 +47,23 @@ constexpr VkPipelineDynamicStateCreateInfo kDynamic{.sType = VK_STRUCTURE_TYPE_P
                                                     .dynamicStateCount = kDynamicStates.size(),
                                                     .pDynamicStates = kDynamicStates.data()};
 
-std::string_view fragment_shader(DrawKind kind) {
+std::string_view fragment_shader(DrawKind kind, DrawForm form) {
+  if (form == DrawForm::Impostor) {
+    return kind == DrawKind::Shadow ? embedded::impostor_shadow_frag_spv : embedded::impostor_frag_spv;
+  }
   if (kind == DrawKind::Shadow) return embedded::shadow_frag_spv;
   return kind == DrawKind::Blend ? embedded::blend_frag_spv : embedded::visibility_frag_spv;
 }
 
 kit::Owned<VkPipeline> make_draw_pipeline(const kit::Device& device, VkPipelineLayout layout, DrawKind kind,
-                                          bool cutout) {
+                                          DrawForm form) {
+  const bool cutout = form != DrawForm::Solid;
   const bool blends = kind == DrawKind::Blend;
   const uint32_t colors = kind == DrawKind::Shadow ? 0 : 1;
-  const kit::ShaderStage vertex(device, VK_SHADER_STAGE_VERTEX_BIT, embedded::draw_vert_spv, {cutout});
-  const kit::ShaderStage fragment(device, VK_SHADER_STAGE_FRAGMENT_BIT, fragment_shader(kind), {cutout});
+  const kit::ShaderStage vertex(device, VK_SHADER_STAGE_VERTEX_BIT,
+                                form == DrawForm::Impostor ? embedded::impostor_vert_spv : embedded::draw_vert_spv,
+                                {cutout});
+  const kit::ShaderStage fragment(device, VK_SHADER_STAGE_FRAGMENT_BIT, fragment_shader(kind, form), {cutout});
   const std::array stages{vertex.info(), fragment.info()};
   const VkFormat format = blends ? VK_FORMAT_R16G16B16A16_SFLOAT : VK_FORMAT_R32G32_UINT;
   const VkPipelineRenderingCreateInfo rendering{.sType = VK_STRUCTURE_TYPE_PIPELINE_RENDERING_CREATE_INFO,
@@ -121,43 +136,54 @@ bool in_frustum(const Bounds& bounds, const glm::mat4& clip_from_relative, const
   });
 }
 
-void DrawPipelines::bind(kit::Recorder& recorder, DrawKind kind, bool cutout, const kit::Arguments& arguments) {
-  auto found = pipelines_.find({kind, cutout});
+void DrawPipelines::bind(kit::Recorder& recorder, DrawKind kind, DrawForm form, const kit::Arguments& arguments) {
+  auto found = pipelines_.find({kind, form});
   if (found == pipelines_.end()) {
     Pipeline made{{device_, arguments}};
-    made.handle = make_draw_pipeline(device_, made.layout.handle(), kind, cutout);
-    found = pipelines_.emplace(std::pair(kind, cutout), std::move(made)).first;
+    made.handle = make_draw_pipeline(device_, made.layout.handle(), kind, form);
+    found = pipelines_.emplace(std::pair(kind, form), std::move(made)).first;
   }
   device_.vk().vkCmdBindPipeline(recorder.commands(), VK_PIPELINE_BIND_POINT_GRAPHICS, found->second.handle.get());
   found->second.layout.bind(recorder, VK_PIPELINE_BIND_POINT_GRAPHICS, arguments);
 }
 
 DrawList::DrawList(const Frame& frame, const SceneData& data, DrawKind kind)
-    : frame_(frame),
-      data_(data),
-      kind_(kind),
-      buffer_(frame.device, frame.scene.instances().size() * sizeof(uint32_t)) {}
+    : frame_(frame), data_(data), kind_(kind), buffer_(frame.device, data.instances().size() * sizeof(Drawn)) {}
+
+const Primitive& DrawList::primitive(uint32_t instance) const {
+  return frame_.scene.scene().primitives[data_.instances()[instance].primitive];
+}
 
 const Material& DrawList::material(uint32_t instance) const {
-  const Scene& scene = frame_.scene.scene();
-  return scene.materials[scene.primitives[frame_.scene.instances()[instance].primitive].material];
+  return frame_.scene.scene().materials[primitive(instance).material];
 }
 
-bool DrawList::is_cutout(uint32_t instance) const {
-  return material(instance).alpha_cutoff > 0 || material(instance).blend;
+DrawForm DrawList::form_of(uint32_t instance) const {
+  if (data_.impostor_views(instance) != 0) return DrawForm::Impostor;
+  const bool solid =
+      material(instance).alpha_cutoff <= 0 && !material(instance).blend && data_.shares()[instance].whole();
+  return solid ? DrawForm::Solid : DrawForm::Cutout;
 }
 
-std::tuple<bool, uint32_t, bool> DrawList::batch_of(uint32_t instance) const {
-  return {is_cutout(instance), frame_.scene.instances()[instance].primitive, data_.placements()[instance].mirrored};
+std::tuple<DrawForm, uint32_t, bool> DrawList::batch_of(uint32_t instance) const {
+  return {form_of(instance), data_.instances()[instance].primitive, data_.placements()[instance].mirrored};
 }
 
-void DrawList::update(kit::Recorder& recorder, const glm::mat4& clip_from_relative) {
+uint64_t DrawList::triangle_count() const {
+  uint64_t count = 0;
+  for (const uint32_t instance : drawn_) count += primitive(instance).index_count / 3;
+  return count;
+}
+
+void DrawList::update(kit::Recorder& recorder, const Camera& view, const glm::mat4& clip_from_relative) {
   const Camera& camera = frame_.state.shot.camera;
   const std::vector<SceneData::Placement>& placements = data_.placements();
   clip_from_relative_ = clip_from_relative;
+  source_ = view.orthographic_half_height ? view.world_from_camera[2] : glm::vec4(position(view) - position(camera), 1);
   drawn_.clear();
   for (uint32_t instance = 0; instance < placements.size(); ++instance) {
-    if (kind_ == DrawKind::Blend && !material(instance).blend) continue;
+    if (!data_.shares()[instance].drawn()) continue;
+    if (kind_ == DrawKind::Blend && (!material(instance).blend || form_of(instance) == DrawForm::Impostor)) continue;
     if (!frame_.state.settings.culling ||
         in_frustum(placements[instance].bounds, clip_from_relative, position(camera))) {
       drawn_.push_back(instance);
@@ -171,16 +197,25 @@ void DrawList::update(kit::Recorder& recorder, const glm::mat4& clip_from_relati
   } else {
     std::ranges::stable_sort(drawn_, {}, [&](uint32_t instance) { return batch_of(instance); });
   }
-  kit::record_update(frame_.device, recorder.commands(), buffer_, std::as_bytes(std::span(drawn_)));
+  std::vector<Drawn> entries;
+  for (const uint32_t instance : drawn_) {
+    entries.push_back({instance, data_.shares()[instance]});
+    if (kind_ != DrawKind::Shadow) entries.back().share.sink = 0;
+  }
+  kit::record_update(frame_.device, recorder.commands(), buffer_, std::as_bytes(std::span(entries)));
 }
 
 void DrawList::draw_batch(VkCommandBuffer commands, uint32_t first, uint32_t count) const {
   const kit::VulkanFunctions& vk = frame_.device.vk();
   const uint32_t instance = drawn_[first];
-  const Primitive& primitive = frame_.scene.scene().primitives[frame_.scene.instances()[instance].primitive];
+  if (form_of(instance) == DrawForm::Impostor) {
+    vk.vkCmdSetFrontFace(commands, VK_FRONT_FACE_COUNTER_CLOCKWISE);
+    vk.vkCmdSetCullMode(commands, VK_CULL_MODE_NONE);
+    return vk.vkCmdDraw(commands, 6, count, 0, first);
+  }
   const auto draw_without = [&](VkCullModeFlags culled) {
     vk.vkCmdSetCullMode(commands, culled);
-    vk.vkCmdDrawIndexed(commands, primitive.index_count, count, primitive.first_index, 0, first);
+    vk.vkCmdDrawIndexed(commands, primitive(instance).index_count, count, primitive(instance).first_index, 0, first);
   };
   const bool mirrored = data_.placements()[instance].mirrored;
   vk.vkCmdSetFrontFace(commands, mirrored ? VK_FRONT_FACE_CLOCKWISE : VK_FRONT_FACE_COUNTER_CLOCKWISE);
@@ -194,14 +229,15 @@ void DrawList::draw(kit::Recorder& recorder, DrawPipelines& pipelines, const kit
                     const kit::GpuImage& depth, const VkRect2D& area) const {
   const kit::VulkanFunctions& vk = frame_.device.vk();
   const bool blends = kind_ == DrawKind::Blend;
-  kit::Arguments arguments{.push = DrawConstants{clip_from_relative_, buffer_.address()}, .shared = &frame_.state.set};
+  kit::Arguments arguments{.push = DrawConstants{clip_from_relative_, source_, buffer_.address()},
+                           .shared = &frame_.state.set};
   if (blends) arguments.descriptors = {frame_.describe(frame_.shadow_maps[0]), frame_.describe(frame_.shadow_maps[1])};
   VkCommandBuffer commands = recorder.commands();
   begin_rendering(vk, commands, color, depth, area, blends ? VK_ATTACHMENT_LOAD_OP_LOAD : VK_ATTACHMENT_LOAD_OP_CLEAR);
   vk.vkCmdBindIndexBuffer(commands, frame_.scene.buffers().indices.handle(), 0, VK_INDEX_TYPE_UINT32);
   for (uint32_t first = 0, end = 1; first < size(); first = end++) {
-    const bool cutout = is_cutout(drawn_[first]);
-    if (first == 0 || cutout != is_cutout(drawn_[first - 1])) pipelines.bind(recorder, kind_, cutout, arguments);
+    const DrawForm form = form_of(drawn_[first]);
+    if (first == 0 || form != form_of(drawn_[first - 1])) pipelines.bind(recorder, kind_, form, arguments);
     while (!blends && end < size() && batch_of(drawn_[end]) == batch_of(drawn_[first])) ++end;
     draw_batch(commands, first, end - first);
   }

@@ -1,7 +1,9 @@
 #version 460
 // Turns each pixel's triangle into its material, normals, depth and motion.
 #extension GL_GOOGLE_include_directive : require
-#include "render/passes/surface.glsl"
+#include "render/passes/impostor_surface.glsl"
+
+layout(constant_id = 0) const bool kImpostors = false;
 
 layout(local_size_x = 8, local_size_y = 8) in;
 
@@ -39,7 +41,12 @@ void main() {
 
   Surface surface = Surface(vec3(0), vec3(0), vec3(0), 0, Finish(vec3(0), 0, 0, 0), 0, 0, vec3(0), false);
   vec4 now = vec4(direction, 0), before = now;
-  if (seen.x != 0) {
+  if (kImpostors && seen.x != 0 && is_impostor(seen.x - 1)) {
+    vec3 moved;
+    surface = impostor_surface(seen.x - 1, pixel, uintBitsToFloat(seen.y), moved);
+    now = vec4(surface.position, 1);
+    before = vec4(surface.position + moved, 1);
+  } else if (seen.x != 0) {
     const Triangle triangle = load_triangle(seen.x - 1, seen.y);
     const Place place = place_in_pixel(triangle, pixel);
     surface = surface_at(triangle, place, -normalize(direction));

@@ -56,16 +56,16 @@ void Raster::cull(kit::Recorder& recorder) {
   const glm::vec2 shift = -2.0F * state.jitter / glm::vec2(frame_.extent.width, frame_.extent.height);
   const glm::mat4 jittered = glm::translate(glm::mat4(1), glm::vec3(shift, 0)) *
                              clip_from_relative(state.shot.camera, aspect_of(frame_.extent));
-  solid_.update(recorder, jittered);
-  blended_.update(recorder, jittered);
+  solid_.update(recorder, state.shot.camera, jittered);
+  blended_.update(recorder, state.shot.camera, jittered);
 
-  if (state.posed) {
+  if (state.posed || data_.shares_changed()) {
     for (Tile& tile : tiles_) tile.camera.reset();
   }
   for (const ShadowView& view : data_.shadow_views()) {
     Tile& tile = tiles_[view.tile];
     tile.stale = std::exchange(tile.camera, view.camera) != view.camera;
-    if (tile.stale) tile.list.update(recorder, clip_from_viewer(view.camera, 1, state.shot.camera));
+    if (tile.stale) tile.list.update(recorder, view.camera, clip_from_viewer(view.camera, 1, state.shot.camera));
   }
 }
 

@@ -16,9 +16,10 @@ class Raster {
   // Draws over "color".
   void add_blended();
   uint32_t drawn_instances() const { return solid_.size(); }
+  uint64_t drawn_triangles() const { return solid_.triangle_count(); }
 
  private:
-  // A shadow map is drawn again only when its camera or the scene has moved.
+  // A shadow map is drawn again only when its camera or the scene has moved, or a level of detail has changed.
   struct Tile {
     DrawList list;
     std::optional<Camera> camera;

@@ -21,6 +21,8 @@ struct Instance {
   uint first_index;
   uint material;
   float handedness;  // -1 if the triangles are mirrored, and so clockwise
+  float level_error;    // in the world; 0 at full detail
+  uint impostor_views;  // 0 unless it is an impostor
 };
 layout(buffer_reference, scalar, buffer_reference_align = 8) readonly buffer Instances { Instance at[]; };
 

@@ -18,6 +18,8 @@ struct GpuInstance {
   VkDeviceAddress vertices, previous_vertices;
   uint32_t first_vertex, first_index, material;
   float handedness;
+  float level_error = 0;
+  uint32_t impostor_views = 0;
 };
 
 struct GpuShadowView {
@@ -49,6 +51,10 @@ struct DeformJob {
 template <typename T>
 void write_buffer(const Frame& frame, const kit::Recorder& recorder, const kit::Buffer& buffer, const T& items) {
   kit::record_update(frame.device, recorder.commands(), buffer, std::as_bytes(std::span(items)));
+}
+
+void enclose(Bounds& whole, const Bounds& part) {
+  whole = {glm::min(whole.low, part.low), glm::max(whole.high, part.high)};
 }
 
 size_t joint_count(const Scene& scene, const Instance& instance) {
@@ -96,8 +102,9 @@ SceneData::SceneData(Frame& frame)
     : frame_(frame),
       state_(frame.state),
       atlas_(frame.scene, state_.settings),
+      table_(list_levels(frame.scene.scene())),
       block_(frame.device, sizeof(FrameBlock), VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT),
-      instances_(frame.device, frame.scene.instances().size() * sizeof(GpuInstance)),
+      instances_(frame.device, instances().size() * sizeof(GpuInstance)),
       lights_(frame.device, (frame.scene.scene().lights.size() + 1) * sizeof(GpuLight)),
       shadow_buffer_(frame.device, atlas_.tiles().size() * sizeof(GpuShadowView)) {
   allocate_deformed();
@@ -106,8 +113,11 @@ SceneData::SceneData(Frame& frame)
   // Also when nothing deforms: the barrier after this pass is then the only one that readers need.
   frame.graph.add_pass("pose", {{frame.scene_data, Access::ComputeWrite}, {frame.scene_data, Access::CopyWrite}},
                        [this](kit::Recorder& recorder) {
-                         if (stale_) deform(recorder, now_);
-                         if (stale_ && moving_) deform(recorder, before_);
+                         for (auto& [key, deformed] : deformed_) {
+                           if (!deformed.wanted || std::exchange(deformed.current, true)) continue;
+                           deform(recorder, deformed, now_);
+                           if (moving_) deform(recorder, deformed, before_);
+                         }
                        });
 }
 
@@ -115,7 +125,7 @@ void SceneData::allocate_deformed() {
   const Scene& scene = frame_.scene.scene();
   VkDeviceSize vertex_bytes = 0;
   VkDeviceSize parameter_bytes = 0;
-  for (const Instance& instance : frame_.scene.instances()) {
+  for (const Instance& instance : instances()) {
     if (!instance.deforms() || deformed_.contains({instance.node, instance.primitive})) continue;
     deformed_[{instance.node, instance.primitive}] = {&instance, vertex_bytes, parameter_bytes};
     const Primitive& primitive = scene.primitives[instance.primitive];
@@ -133,13 +143,20 @@ kit::DescriptorSet SceneData::make_set(const GpuEnvironment& environment) const 
 
 void SceneData::update(kit::Recorder& recorder) {
   const bool was_moving = std::exchange(moving_, state_.shot.pose != state_.previous_shot.pose);
-  stale_ = state_.posed || moving_ != was_moving;
-  if (stale_) {
+  if (state_.posed || moving_ != was_moving) {
+    for (auto& [key, deformed] : deformed_) deformed.current = false;
     update_instances(recorder);
     update_parameters(recorder, state_.shot.pose, now_);
     if (moving_) update_parameters(recorder, state_.previous_shot.pose, before_);
   }
+  update_shares();
   update_camera_and_lights(recorder);
+}
+
+uint32_t SceneData::impostor_views(uint32_t instance) const {
+  const Scene& scene = frame_.scene.scene();
+  if (instance < frame_.scene.instances().size()) return 0;
+  return scene.materials[scene.primitives[instances()[instance].primitive].material].impostor_views;
 }
 
 void SceneData::update_instances(kit::Recorder& recorder) {
@@ -148,11 +165,11 @@ void SceneData::update_instances(kit::Recorder& recorder) {
   std::vector<GpuInstance> table;
   placements_.clear();
   bounds_ = {};
-  for (const Instance& instance : frame_.scene.instances()) {
+  for (const Instance& instance : instances()) {
     const Primitive& primitive = scene.primitives[instance.primitive];
     placements_.push_back({frame_.scene.bounds(instance, pose), is_mirrored(scene, instance, pose)});
     const auto& [bounds, mirrored] = placements_.back();
-    if (!bounds.empty()) bounds_ = {glm::min(bounds_.low, bounds.low), glm::max(bounds_.high, bounds.high)};
+    if (table.size() < frame_.scene.instances().size()) enclose(bounds_, bounds);
     const auto vertices = [&](const Posed& posed) {
       if (!instance.deforms()) return frame_.scene.buffers().vertices.address();
       return posed.vertices.address() + deformed_.at({instance.node, instance.primitive}).vertex_offset;
@@ -160,9 +177,48 @@ void SceneData::update_instances(kit::Recorder& recorder) {
     table.push_back({world_from_model(instance, pose), world_from_model(instance, state_.previous_shot.pose),
                      vertices(now_), vertices(moving_ ? before_ : now_),
                      instance.deforms() ? primitive.first_vertex : 0, primitive.first_index, primitive.material,
-                     mirrored ? -1.0F : 1.0F});
+                     mirrored ? -1.0F : 1.0F, 0, impostor_views(static_cast<uint32_t>(table.size()))});
+  }
+  for (const Chain& chain : table_.chains) {
+    const float scale = stretch(scene, chain, pose);
+    for (const Chain::Step& step : chain.steps) {
+      for (const uint32_t instance : step.instances) table[instance].level_error = step.error * scale;
+    }
   }
   write_buffer(frame_, recorder, instances_, table);
+  bound_chains();
+}
+
+// A chain is as large as its finest level, and so is its impostor, whose card does not stay where it is.
+void SceneData::bound_chains() {
+  chain_bounds_.clear();
+  for (const Chain& chain : table_.chains) {
+    Bounds& bounds = chain_bounds_.emplace_back();
+    for (const Chain::Step& step : chain.steps) {
+      const bool finest = bounds.empty();
+      for (const uint32_t instance : step.instances) {
+        if (finest) enclose(bounds, placements_[instance].bounds);
+        if (step.impostor) placements_[instance].bounds = bounds;
+      }
+    }
+  }
+}
+
+// Traced paths meet the meshes at full detail. A mesh is deformed only while something uses it.
+void SceneData::update_shares() {
+  const Settings& settings = state_.settings;
+  const LevelView view{state_.shot.camera, frame_.extent.height, settings.mode == Mode::Raster ? settings.lod_error : 0,
+                       settings.lod_fade};
+  std::vector<Share> shares = choose_levels(frame_.scene.scene(), table_, state_.shot.pose, chain_bounds_, view);
+  shares_changed_ = shares != shares_;
+  if (!shares_changed_) return;
+  shares_ = std::move(shares);
+  for (auto& [key, deformed] : deformed_) deformed.wanted = false;
+  for (size_t index = 0; index < shares_.size(); ++index) {
+    const Instance& instance = instances()[index];
+    const bool wanted = shares_[index].drawn() || (frame_.needs_full_detail && index < frame_.scene.instances().size());
+    if (instance.deforms() && wanted) deformed_.at({instance.node, instance.primitive}).wanted = true;
+  }
 }
 
 void SceneData::update_parameters(kit::Recorder& recorder, const Pose& pose, const Posed& target) const {
@@ -180,27 +236,25 @@ void SceneData::update_parameters(kit::Recorder& recorder, const Pose& pose, con
   write_buffer(frame_, recorder, target.parameters, bytes);
 }
 
-void SceneData::deform(kit::Recorder& recorder, const Posed& target) const {
+void SceneData::deform(kit::Recorder& recorder, const Deformed& deformed, const Posed& target) const {
   constexpr uint32_t kGroupSize = 64;
   constexpr uint32_t kMostGroups = 65535;
   const GpuScene::Buffers& source = frame_.scene.buffers();
-  for (const auto& [key, deformed] : deformed_) {
-    const Instance& instance = *deformed.instance;
-    const Primitive& primitive = frame_.scene.scene().primitives[instance.primitive];
-    const VkDeviceAddress joints = target.parameters.address() + deformed.parameter_offset;
-    const DeformJob job{source.vertices.address() + primitive.first_vertex * sizeof(Vertex),
-                        target.vertices.address() + deformed.vertex_offset,
-                        source.influences.address() + primitive.first_influence * sizeof(Influence),
-                        source.morph_deltas.address() + primitive.first_delta * sizeof(MorphDelta),
-                        joints,
-                        joints + joint_count(frame_.scene.scene(), instance) * sizeof(glm::mat4),
-                        primitive.vertex_count,
-                        instance.skinned ? primitive.influences_per_vertex : 0,
-                        primitive.target_count};
-    frame_.shaders.get(embedded::deform_comp_spv)
-        .run(recorder, {.push = job, .shared = &state_.set},
-             {std::min((primitive.vertex_count + kGroupSize - 1) / kGroupSize, kMostGroups)});
-  }
+  const Instance& instance = *deformed.instance;
+  const Primitive& primitive = frame_.scene.scene().primitives[instance.primitive];
+  const VkDeviceAddress joints = target.parameters.address() + deformed.parameter_offset;
+  const DeformJob job{source.vertices.address() + primitive.first_vertex * sizeof(Vertex),
+                      target.vertices.address() + deformed.vertex_offset,
+                      source.influences.address() + primitive.first_influence * sizeof(Influence),
+                      source.morph_deltas.address() + primitive.first_delta * sizeof(MorphDelta),
+                      joints,
+                      joints + joint_count(frame_.scene.scene(), instance) * sizeof(glm::mat4),
+                      primitive.vertex_count,
+                      instance.skinned ? primitive.influences_per_vertex : 0,
+                      primitive.target_count};
+  frame_.shaders.get(embedded::deform_comp_spv)
+      .run(recorder, {.push = job, .shared = &state_.set},
+           {std::min((primitive.vertex_count + kGroupSize - 1) / kGroupSize, kMostGroups)});
 }
 
 void SceneData::update_camera_and_lights(kit::Recorder& recorder) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "render/passes/lights.h"
+#include "render/scene/levels.h"
 
 namespace render {
 
@@ -24,7 +25,13 @@ class SceneData {
   kit::DescriptorSet make_set(const GpuEnvironment& environment) const;
 
   const ShadowAtlas& atlas() const { return atlas_; }
+  // In the order of the shaders' table: the scene's own, and then those of its levels.
+  const std::vector<Instance>& instances() const { return table_.instances; }
+  // 0 unless the instance is an impostor.
+  uint32_t impostor_views(uint32_t instance) const;
   // These are of the sample that is being recorded.
+  const std::vector<Share>& shares() const { return shares_; }
+  bool shares_changed() const { return shares_changed_; }
   const std::vector<Placement>& placements() const { return placements_; }
   const std::vector<ShadowView>& shadow_views() const { return shadow_views_; }
 
@@ -33,6 +40,8 @@ class SceneData {
   struct Deformed {
     const Instance* instance;
     VkDeviceSize vertex_offset, parameter_offset;  // in bytes
+    bool wanted = true;
+    bool current = false;  // its vertices are of this pose
   };
   struct Posed {
     kit::Buffer vertices, parameters;
@@ -41,19 +50,24 @@ class SceneData {
   void allocate_deformed();
   void update(kit::Recorder& recorder);
   void update_instances(kit::Recorder& recorder);
+  void bound_chains();
+  void update_shares();
   void update_parameters(kit::Recorder& recorder, const Pose& pose, const Posed& target) const;
   void update_camera_and_lights(kit::Recorder& recorder);
-  void deform(kit::Recorder& recorder, const Posed& target) const;
+  void deform(kit::Recorder& recorder, const Deformed& deformed, const Posed& target) const;
 
   Frame& frame_;
   const FrameState& state_;
   ShadowAtlas atlas_;
+  LevelTable table_;
   kit::Buffer block_, instances_, lights_, shadow_buffer_;
   std::map<std::pair<uint32_t, uint32_t>, Deformed> deformed_;  // by node and primitive
   Posed now_, before_;
   bool moving_ = false;  // the pose differs from the frame before's, so `before_` is in use
-  bool stale_ = true;    // the instances were written for this sample
   std::vector<Placement> placements_;
+  std::vector<Bounds> chain_bounds_;
+  std::vector<Share> shares_;
+  bool shares_changed_ = true;
   Bounds bounds_;
   std::vector<ShadowView> shadow_views_;
 };

@@ -7,6 +7,7 @@
 #include "embedded/shade_comp_spv.h"
 #include "embedded/ssao_blur_comp_spv.h"
 #include "embedded/ssao_comp_spv.h"
+#include "render/scene/levels.h"
 
 namespace render {
 namespace {
@@ -34,7 +35,9 @@ Resource add_gbuffer(Frame& frame, Resource visibility) {
                   {nearest(visibility), named("albedo", TP_CONTENT_DATA), named("normal", TP_CONTENT_NORMAL),
                    named("emission", TP_CONTENT_COLOR), named("material", TP_CONTENT_DATA), storage(face),
                    named("depth", TP_CONTENT_DATA, 1, VK_FORMAT_R32_SFLOAT),
-                   named("motion", TP_CONTENT_DATA, 2, VK_FORMAT_R32G32_SFLOAT)}});
+                   named("motion", TP_CONTENT_DATA, 2, VK_FORMAT_R32G32_SFLOAT)},
+                  {},
+                  {has_impostors(frame.scene.scene())}});
   return face;
 }
 

@@ -7,6 +7,7 @@
 #include "embedded/traced_ao_comp_spv.h"
 #include "render/path/light_tables.h"
 #include "render/path/traced_scene.h"
+#include "render/scene/levels.h"
 
 namespace render {
 namespace {
@@ -47,7 +48,8 @@ struct RayTracer::State {
       : geometry(scene),
         emitters(scene),
         path_shader(scene.device(), embedded::path_comp_spv, {geometry.has_alpha(), tile_side(scene.device())}),
-        occlusion_shader(scene.device(), embedded::traced_ao_comp_spv, {geometry.has_alpha()}) {}
+        occlusion_shader(scene.device(), embedded::traced_ao_comp_spv,
+                         {geometry.has_alpha(), has_levels(scene.scene())}) {}
 
   PathConstants path_constants(const Frame& frame) {
     if (environment != frame.state.environment) {
@@ -81,6 +83,7 @@ RayTracer::~RayTracer() = default;
 
 Resource RayTracer::add_trees(Frame& frame) {
   if (!state_) state_ = std::make_unique<State>(frame.scene);
+  frame.needs_full_detail = true;
   const Resource trees = frame.graph.add_external("trees");
   frame.graph.add_pass("bvh", {{frame.scene_data, Access::ComputeRead}, {trees, Access::ComputeWrite}},
                        [&frame, &state = *state_, stale = true](kit::Recorder& recorder) mutable {

@@ -5,9 +5,13 @@
 #include <numbers>
 
 #include "render/scene/formats.h"
+<<<<<<< HEAD
 #include "render/scene/gltf_lighting.h"
 #include "render/scene/gltf_mesh.h"
 #include "render/scene/pose.h"
+=======
+#include "render/scene/gltf_levels.h"
+>>>>>>> 512c45c (Bake levels of detail, proxies and impostors, and draw them)
 
 namespace render {
 namespace {
@@ -23,8 +27,13 @@ constexpr std::array kExtensions{"EXT_mesh_gpu_instancing",
                                  "KHR_mesh_quantization",
                                  "KHR_meshopt_compression",
                                  "KHR_texture_transform",
+<<<<<<< HEAD
                                  "TP_bake",
                                  "TP_lighting"};
+=======
+                                 "MSFT_lod",
+                                 kLodExtension};
+>>>>>>> 512c45c (Bake levels of detail, proxies and impostors, and draw them)
 constexpr std::string_view kPartlyRead = "KHR_materials_specular";
 
 // The position of `name` among an enumeration's names.
@@ -100,6 +109,7 @@ class SceneReader {
     for (size_t i = 0; i < member(file_.root(), "animations").size(); ++i) {
       scene_.animations.push_back(file_.with("animations", i, [&](const Json& json) { return read_animation(json); }));
     }
+    read_levels(file_, meshes_, origins_, scene_);
     for (auto& [index, camera] : cameras_) scene_.cameras.push_back(std::move(camera));
     return std::move(scene_);
   }

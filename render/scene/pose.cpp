@@ -171,16 +171,20 @@ std::vector<uint32_t> default_animations(const Scene& scene) {
   return chosen;
 }
 
+Instance make_instance(const Scene& scene, uint32_t node, uint32_t primitive) {
+  const Primitive& shape = scene.primitives.at(primitive);
+  return {.node = node,
+          .primitive = primitive,
+          .skinned = scene.nodes[node].skin && shape.influences_per_vertex > 0,
+          .morphed = shape.target_count > 0};
+}
+
 std::vector<Instance> list_instances(const Scene& scene) {
   std::vector<Instance> instances;
   for (uint32_t index = 0; index < scene.nodes.size(); ++index) {
     const Node& node = scene.nodes[index];
     for (const uint32_t primitive : node.primitives) {
-      const Primitive& shape = scene.primitives.at(primitive);
-      Instance instance{.node = index,
-                        .primitive = primitive,
-                        .skinned = node.skin && shape.influences_per_vertex > 0,
-                        .morphed = shape.target_count > 0};
+      Instance instance = make_instance(scene, index, primitive);
       if (node.instances.empty()) instances.push_back(instance);
       for (const glm::mat4& copy : node.instances) {
         instance.node_from_model = copy;

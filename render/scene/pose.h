@@ -38,7 +38,9 @@ struct Instance {
   bool deforms() const { return skinned || morphed; }
 };
 
-// By node, then by primitive, then by copy. The list is the same in every pose.
+Instance make_instance(const Scene& scene, uint32_t node, uint32_t primitive);
+
+// At full detail: by node, then by primitive, then by copy. The list is the same in every pose.
 std::vector<Instance> list_instances(const Scene& scene);
 
 // The identity for a skinned instance, whose joints lead straight to the world.

@@ -31,6 +31,9 @@ inline constexpr int kPastFrames = 64;                  // in a window
 // Of one scene.
 inline constexpr size_t kSceneElements = size_t{1} << 26;      // vertices, triangles, or elements of one accessor
 inline constexpr size_t kSceneInstances = size_t{1} << 20;     // nodes, primitives, or placed primitives
+inline constexpr size_t kNodeLevels = 32;                      // of detail
+inline constexpr size_t kLevelInstances = size_t{1} << 24;     // placed levels of detail, and their primitives
+inline constexpr size_t kImpostorViews = 64;                   // across its grid
 inline constexpr size_t kSceneDeformations = size_t{1} << 28;  // joint weights, or morph deltas
 inline constexpr size_t kSceneTexels = size_t{1} << 30;        // in all its images
 inline constexpr size_t kSceneNumbers = size_t{1} << 24;       // that a glTF file may expand to, and for each byte:

@@ -165,6 +165,7 @@ void Compositor::record_height_maps(kit::Recorder& recorder, const render::Frame
 
 void Compositor::add_passes(render::Frame& frame) {
   using render::Access;
+  frame.needs_full_detail = true;
   const render::Resource color = frame["color"], depth = frame["depth"];
   const render::Resource samples = frame.add_image("shadow samples"), shadow = frame.add_image("shadow");
   const render::Resource blended = frame.add_image("composite"), matte = frame.add_image("matte", VK_FORMAT_R32_SFLOAT);

@@ -121,6 +121,11 @@ void draw_effects(render::Settings& settings) {
     ImGui::Checkbox(std::string(effect.name).c_str(), &(settings.*effect.value));
     tooltip(effect.purpose);
   }
+  if (settings.mode == render::Mode::Raster) {
+    slider("LOD error", settings.lod_error, 0, 32, "%.2f pixels", ImGuiSliderFlags_Logarithmic);
+    tooltip("How far off a baked scene's simpler levels may be; 0 keeps full detail");
+    ImGui::Checkbox("Cross-fade levels", &settings.lod_fade);
+  }
   slider("Exposure", settings.exposure, -10, 10, "%+.1f stops");
   enum_combo("Tone map", settings.tone_mapper, render::kToneMapperNames);
 }
