@@ -57,15 +57,15 @@ void add_chart(const Chart& chart, Atlas& atlas) {
     flat.indices.push_back(static_cast<uint32_t>(flat.vertices.size()) + corner);
   for (size_t i = 0; i < kPlaces.size(); ++i) {
     const vec2 place = vec2(chart.place) + kPlaces[i] * vec2(chart.size);
-    flat.vertices.push_back(chart.corners[i % 3]);
+    flat.vertices.push_back({chart.corners[i % 3].vertex, chart.corners[i % 3].material});
     flat.vertices.back().vertex.position = {place.x, -place.y, 0};
   }
   for (size_t i = 0; i < chart.corners.size(); ++i) {
     const render::Vertex& old = chart.corners[i].vertex;
     const vec2 uv = (vec2(chart.place) + 0.5F + kPlaces[i] * (vec2(chart.size) - 1.0F)) / vec2(atlas.layout.size);
     atlas.repainted.indices.push_back(static_cast<uint32_t>(atlas.repainted.vertices.size()));
-    atlas.repainted.vertices.push_back(
-        {{.position = old.position, .normal = old.normal, .uv0 = uv}, chart.corners[i].material});
+    atlas.repainted.vertices.push_back(chart.corners[i]);
+    atlas.repainted.vertices.back().vertex = {.position = old.position, .normal = old.normal, .uv0 = uv};
   }
 }
 
