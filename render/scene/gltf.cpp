@@ -5,13 +5,10 @@
 #include <numbers>
 
 #include "render/scene/formats.h"
-<<<<<<< HEAD
+#include "render/scene/gltf_levels.h"
 #include "render/scene/gltf_lighting.h"
 #include "render/scene/gltf_mesh.h"
 #include "render/scene/pose.h"
-=======
-#include "render/scene/gltf_levels.h"
->>>>>>> 512c45c (Bake levels of detail, proxies and impostors, and draw them)
 
 namespace render {
 namespace {
@@ -27,13 +24,10 @@ constexpr std::array kExtensions{"EXT_mesh_gpu_instancing",
                                  "KHR_mesh_quantization",
                                  "KHR_meshopt_compression",
                                  "KHR_texture_transform",
-<<<<<<< HEAD
+                                 "MSFT_lod",
+                                 kLodExtension,
                                  "TP_bake",
                                  "TP_lighting"};
-=======
-                                 "MSFT_lod",
-                                 kLodExtension};
->>>>>>> 512c45c (Bake levels of detail, proxies and impostors, and draw them)
 constexpr std::string_view kPartlyRead = "KHR_materials_specular";
 
 // The position of `name` among an enumeration's names.
