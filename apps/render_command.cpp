@@ -99,7 +99,9 @@ class Renderers {
     if (target.name.empty()) target.name = result_name(main_);
     if (target.name != kComparison) return {target, images.at(target.name), std::nullopt, {rate}};
     if (desc_.passes.empty()) kit::refuse("{}: there is nothing to compare\n  give a --pass", target.path);
-    if (!plain_) plain_.emplace(scene_, render::RendererDesc{desc_.extent, desc_.settings, desc_.environment});
+    if (!plain_)
+      plain_.emplace(scene_,
+                     render::RendererDesc{desc_.extent, desc_.settings, desc_.environment, {}, {}, desc_.shaders});
     return {target, images.at(result_name(main_)), plain_->images().at("color"), {rate}};
   }
 
@@ -125,6 +127,7 @@ void describe_passes(const render::Renderer& renderer, const TimeLog& log, Rende
     report.times.emplace_back(name, milliseconds);
     report.frame_ms += milliseconds;
   }
+  report.variants = renderer.variants();
   for (const render::UserPassInfo& pass : renderer.passes()) {
     report.passes.push_back({pass.path, pass.pass->info().backend,
                              std::string(render::kPointNames[static_cast<size_t>(pass.point)]), pass.curved,

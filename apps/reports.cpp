@@ -187,6 +187,7 @@ std::string format_render(const RenderReport& report, bool as_json) {
             {"frames", report.frames},   {"spp", report.samples},   {"frame_ms", report.frame_ms},
             {"times", Json::array()},    {"passes", Json::array()}, {"outputs", Json::array()}};
   for (const auto& [name, milliseconds] : report.times) json["times"].push_back({{"name", name}, {"ms", milliseconds}});
+  json["variants"] = report.variants;
   for (const auto& [path, backend, point, curved, milliseconds, non_finite] : report.passes) {
     json["passes"].push_back({{"pass", path},
                               {"backend", backend},

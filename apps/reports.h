@@ -4,6 +4,7 @@
 #include <tensorpass/tensorpass.h>
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,7 @@ struct RenderReport {
   uint32_t samples = 0;
   double frame_ms = 0;
   std::vector<std::pair<std::string, double>> times;  // on the GPU, of each pass of the graph
+  std::map<std::string, std::vector<std::string>> variants;
   std::vector<Pass> passes;
   std::vector<Output> outputs;
 };

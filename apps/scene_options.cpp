@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "apps/setup.h"
+#include "base/path.h"
 #include "base/spelling.h"
 #include "render/scene/load.h"
 
@@ -61,6 +62,30 @@ void add_effect_options(Command& command, render::Settings& settings) {
   command.option("--exposure", settings.exposure, "Brightens the picture").range(-60, 60).value_name("STOPS");
 }
 
+void add_variant_options(Command& command, SceneOptions& options) {
+  render::Settings& settings = options.settings;
+  command
+      .option("--material", options.materials,
+              "A material function, or a folder of its variants\n"
+              "MATERIAL is the name or the index of one of the scene's (default: all)")
+      .value_name("[MATERIAL=]FILE");
+  command
+      .parsed_option(
+          "--ssao",
+          [&options](const std::string& path) {
+            options.ssao = path;
+            options.settings.ao = render::Ao::Screen;
+          },
+          "As --ao screen, with a variant of its shader, or a folder of them")
+      .value_name("FILE");
+  command.option("--variant-distance", settings.variant_distance, "Use cheaper variants of shaders beyond it")
+      .range(0, 1e15)
+      .value_name("DISTANCE");
+  command.option("--variant-budget", settings.variant_budget, "The GPU's time for all the shaders that have variants")
+      .range(0, 1e9)
+      .value_name("MS");
+}
+
 }  // namespace
 
 void add_user_pass_options(Command& command, SceneOptions& options) {
@@ -95,6 +120,7 @@ void add_scene_options(Command& command, SceneOptions& options) {
   command.option("--animation", options.animations, "A name, an index or none; repeat it to play several")
       .value_name("NAME");
   add_effect_options(command, settings);
+  add_variant_options(command, options);
 }
 
 render::UserPassDesc user_pass(const std::string& argument, const SceneOptions& options, const PassOptions& pass) {
@@ -107,8 +133,22 @@ render::UserPassDesc user_pass(const std::string& argument, const SceneOptions& 
   return desc;
 }
 
+std::vector<render::ShaderDesc> shader_descs(const SceneOptions& options) {
+  std::vector<render::ShaderDesc> descs;
+  for (const std::string& argument : options.materials) {
+    std::error_code ignored;
+    const size_t equals = argument.find('=');
+    const bool is_named =
+        equals != std::string::npos && !std::filesystem::exists(tensorpass::native_path(argument), ignored);
+    descs.push_back(
+        {.path = argument.substr(is_named ? equals + 1 : 0), .material = argument.substr(0, is_named ? equals : 0)});
+  }
+  if (!options.ssao.empty()) descs.push_back({.kind = render::ShaderKind::Ssao, .path = options.ssao});
+  return descs;
+}
+
 render::RendererDesc renderer_desc(const kit::Device& device, const SceneOptions& options, const PassOptions& pass) {
-  render::RendererDesc desc{.settings = options.settings};
+  render::RendererDesc desc{.settings = options.settings, .shaders = shader_descs(options)};
   for (const std::string& argument : options.passes) desc.passes.push_back(user_pass(argument, options, pass));
   if (!options.environment.empty()) {
     desc.environment = std::make_shared<render::GpuEnvironment>(device, render::load_environment(options.environment));

@@ -12,6 +12,8 @@ struct SceneOptions {
   std::vector<std::string> passes;      // each "[POINT=]PATH"
   std::vector<std::string> parameters;  // each "NAME=VALUE[,VALUE...]"
   std::vector<std::string> animations;  // each a name or an index, or "none"
+  std::vector<std::string> materials;   // each "[MATERIAL=]PATH"
+  std::string ssao;                     // a path
   bool no_curve = false;
 };
 
@@ -22,6 +24,8 @@ void add_scene_options(Command& command, SceneOptions& options);
 
 // From "[POINT=]PATH".
 render::UserPassDesc user_pass(const std::string& argument, const SceneOptions& options, const PassOptions& pass);
+// From --material and --ssao.
+std::vector<render::ShaderDesc> shader_descs(const SceneOptions& options);
 // Reads the environment. The extent is left to the caller.
 render::RendererDesc renderer_desc(const kit::Device& device, const SceneOptions& options, const PassOptions& pass);
 

@@ -61,6 +61,7 @@ viewer::Options viewer_options(const std::string& scene, const SceneOptions& opt
                          .pass = pass_desc(pass)};
   chosen.device.backends.clear();  // any may be chosen in the window
   chosen.backends = pass.backends;
+  chosen.shaders = shader_descs(options);
   for (viewer::Setup& setup : chosen.request.setups) setup.settings = options.settings;
   viewer::Setup& b = chosen.request.setups[viewer::kB];
   b.passes = choose_passes(options.passes, options, pass);

@@ -114,12 +114,12 @@ class ComputeShader {
   ComputeShader(const Device& device, std::string_view spirv, std::vector<uint32_t> constants = {})
       : device_(&device), spirv_(spirv), constants_(std::move(constants)) {}
 
+  // Ahead of the first run, on any thread.
+  void compile(const Arguments& form);
   // Records no barrier.
   void run(Recorder& recorder, const Arguments& arguments, Groups groups);
 
  private:
-  void compile(const Arguments& form);
-
   const Device* device_;
   std::string_view spirv_;
   std::vector<uint32_t> constants_;

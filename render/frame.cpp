@@ -31,12 +31,16 @@ kit::Descriptor Frame::describe(const ImageBinding& binding) const {
                                                : kit::sampled(image, samplers_.at(binding.kind).get());
 }
 
-void Frame::add_pass(const PixelPass& pass) {
+std::vector<Use> Frame::uses_of(const std::vector<ImageBinding>& bindings) const {
   std::vector<Use> uses{{scene_data, Access::ComputeRead}};
-  for (const ImageBinding& binding : pass.images) {
+  for (const ImageBinding& binding : bindings) {
     uses.push_back({binding.image, binding.kind == ImageBinding::Storage ? Access::ComputeWrite : Access::ComputeRead});
   }
-  graph.add_pass(pass.name, std::move(uses), [this, pass](kit::Recorder& recorder) {
+  return uses;
+}
+
+void Frame::add_pass(const PixelPass& pass) {
+  graph.add_pass(pass.name, uses_of(pass.images), [this, pass](kit::Recorder& recorder) {
     kit::Arguments arguments{.push = pass.push ? pass.push() : kit::Push(), .shared = &state.set};
     for (const ImageBinding& binding : pass.images) arguments.descriptors.push_back(describe(binding));
     shaders.get(pass.spirv, pass.constants).run(recorder, arguments, kit::groups_for(pass.extent));

@@ -10,6 +10,8 @@
 
 namespace render {
 
+class VariantChooser;
+
 // What one frame shows.
 struct Shot {
   Camera camera;
@@ -31,6 +33,7 @@ struct FrameState {
   uint32_t noise_index = 0;  // differs for every sample of every frame
   glm::vec2 jitter{0};       // of the sample from its pixel's centre: pixels, x right and y down
   kit::DescriptorSet set;    // set 1, which scene.glsl declares
+  const VariantChooser* variants = nullptr;
 };
 
 struct NamedImage {
@@ -85,6 +88,8 @@ class Frame {
   // The latest image of that name.
   Resource operator[](const std::string& name) const { return images.at(name).resource; }
   kit::Descriptor describe(const ImageBinding& binding) const;
+  // Of a compute shader that has these images and the scene.
+  std::vector<Use> uses_of(const std::vector<ImageBinding>& bindings) const;
 
   const kit::Device& device;
   const GpuScene& scene;

@@ -2,6 +2,7 @@
 #include "render/renderer.h"
 
 #include <glm/common.hpp>
+#include <glm/geometric.hpp>
 
 #include <algorithm>
 
@@ -10,7 +11,9 @@
 #include "render/passes/raster.h"
 #include "render/passes/shading.h"
 #include "render/path/path.h"
+#include "render/scene/camera.h"
 #include "render/user_pass.h"
+#include "render/variants/screen_shaders.h"
 
 namespace render {
 namespace {
@@ -92,6 +95,7 @@ struct Lasting {
   DrawPipelines pipelines;
   RayTracer tracer;
   std::vector<Extension> extensions;
+  ScreenShaders screen_shaders;
 };
 
 // A compiled graph, with all that its passes refer to.
@@ -105,13 +109,16 @@ class Build {
         passes(std::move(user_passes)),
         infos(passes.size()),
         lasting_(lasting),
-        data_(frame) {
+        data_(frame),
+        screen_(frame, chooser, lasting.screen_shaders) {
+    state.variants = &chooser;
     state.set = data_.make_set(*state.environment);
     add_sample_passes();
     sample_pass_count = frame.graph.pass_count();
     add_picture_passes();
     for (const auto& [name, image] : frame.images) frame.graph.keep(image.resource);
     frame.graph.compile();
+    screen_.make_pipelines();
   }
 
   uint32_t drawn_instances() const { return raster_ ? raster_->drawn_instances() : 0; }
@@ -121,6 +128,7 @@ class Build {
   Frame frame;
   UserPasses passes;
   std::vector<UserPassInfo> infos;
+  VariantChooser chooser;
   size_t sample_pass_count = 0;  // the graph's first passes, which run for each sample
 
  private:
@@ -136,11 +144,12 @@ class Build {
       raster_.emplace(frame, data_, lasting_.pipelines, visibility);
     }
     const Resource face = add_gbuffer(frame, visibility);
+    screen_.add_materials(visibility, face);
 
     const Resource ao = frame.add_image("ao", VK_FORMAT_R32_SFLOAT);
     frame.images["ao"] = {ao, TP_CONTENT_DATA, 1};
     if (settings.ao == Ao::None) add_no_ao(frame, ao);
-    if (settings.ao == Ao::Screen) add_screen_ao(frame, face, ao);
+    if (settings.ao == Ao::Screen) screen_.add_ssao(face, ao);
     if (settings.ao == Ao::Traced) lasting_.tracer.add_occlusion(frame, trees, visibility, ao);
     add_guests(Point::AfterAo, {});
 
@@ -175,13 +184,16 @@ class Build {
       name_radiance();
     }
     for (size_t i = 0; i < passes.size(); ++i) {
-      if (passes[i]->point() == point) infos[i] = passes[i]->add_to(frame, stops, unique_name(passes, i));
+      if (passes[i]->point() != point) continue;
+      infos[i] = passes[i]->add_to(frame, stops, unique_name(passes, i));
+      chooser.add(infos[i].name, passes[i]->variants(), frame.extent, /*banded=*/false);
       name_radiance();
     }
   }
 
   Lasting& lasting_;
   SceneData data_;
+  ScreenPasses screen_;
   std::optional<Raster> raster_;
 };
 
@@ -240,6 +252,7 @@ void Renderer::State::begin_frame(Shot shot) {
   relit = false;
   state.previous_shot = state.reset ? shot : std::move(state.shot);
   state.shot = std::move(shot);
+  build->chooser.choose(state.settings, glm::distance(position(state.shot.camera), lasting.scene->bounds().center()));
 }
 
 // Of a frame's samples the last is at the pixel's centre, since depth and motion are taken from it.
@@ -262,6 +275,7 @@ Renderer::Renderer(std::shared_ptr<const GpuScene> scene, RendererDesc desc)
   const kit::Device& device = state_->device;
   check_device(device);
   state_->lasting.extensions = std::move(desc.extensions);
+  state_->lasting.screen_shaders = load_screen_shaders(*state_->lasting.scene, desc.shaders);
   state_->on_sample = std::move(desc.on_sample);
   state_->rebuild(desc.extent, desc.settings, desc.environment, load_passes(device, desc.passes));
 }
@@ -293,6 +307,17 @@ void Renderer::set_environment(std::shared_ptr<const GpuEnvironment> environment
 
 void Renderer::set_passes(const std::vector<UserPassDesc>& passes) {
   state_->rebuild(extent(), settings(), state_->build->state.environment, load_passes(state_->device, passes));
+}
+
+void Renderer::set_shaders(const std::vector<ShaderDesc>& shaders) {
+  Lasting& lasting = state_->lasting;
+  ScreenShaders before = std::exchange(lasting.screen_shaders, load_screen_shaders(*lasting.scene, shaders));
+  try {
+    state_->rebuild(extent(), settings(), state_->build->state.environment, state_->build->passes);
+  } catch (...) {
+    lasting.screen_shaders = std::move(before);
+    throw;
+  }
 }
 
 void Renderer::set_parameter(const std::string& name, const std::vector<float>& values, std::optional<size_t> pass) {
@@ -368,8 +393,16 @@ std::vector<PassTime> Renderer::render(const Shot& shot) {
   recorder.submit();
   const std::vector<double> timestamps = recorder.timestamps();
   check_frame();
-  return recorded.times(timestamps);
+  std::vector<PassTime> times = recorded.times(timestamps);
+  note_times(times);
+  return times;
 }
+
+void Renderer::note_times(std::span<const PassTime> times) {
+  for (const PassTime& time : times) state_->build->chooser.note_time(time.name, time.milliseconds);
+}
+
+std::map<std::string, std::vector<std::string>> Renderer::variants() const { return state_->build->chooser.in_use(); }
 
 FrameImages Renderer::images() const {
   const Frame& frame = state_->build->frame;

@@ -2,17 +2,31 @@
 #pragma once
 
 #include "render/frame.h"
+#include "render/variants/manifest.h"
 
 namespace render {
 
 // A user's network or kernel.
 struct UserPassDesc {
-  std::string path;
+  std::string path;            // may also be a manifest of variants
   std::optional<Point> point;  // by default, from what the pass reads and writes
   bool curve = true;           // before tone mapping, compress the highlights round a network that is made for 0 to 1
   std::string backends;        // empty means auto
   tp::PassDesc options;        // its `backends` is ignored
   std::function<tp::Model()> load;  // optional, in place of reading `path`
+  bool names_inputs = false;        // keeps what each image input is given, as the image "input PORT"
+};
+
+// A material function, or a replacement for the renderer's SSAO.
+struct ShaderDesc {
+  ShaderKind kind = ShaderKind::Material;
+  std::string path;                    // of GLSL, or of a manifest of variants
+  std::string material;                // the name or the index of those that a function applies to; empty means all
+  std::optional<VariantSet> variants;  // in place of reading `path`
+  VkDeviceAddress fault_count = 0;     // optional: of a word that counts the NaNs and infinities that were held back
+
+  // Of its time.
+  std::string name() const;
 };
 
 struct PassBuffer {
@@ -45,6 +59,7 @@ struct RendererDesc {
   std::shared_ptr<const GpuEnvironment> environment;  // by default, the scene's own sky and sun
   std::vector<UserPassDesc> passes;                   // those at one point run in this order
   std::vector<Extension> extensions;
+  std::vector<ShaderDesc> shaders;  // material functions run in this order
   std::function<void()> on_sample;  // called as each sample is recorded, for a progress bar
 };
 
@@ -82,6 +97,7 @@ class Renderer {
   // Null is the scene's own sky and sun.
   void set_environment(std::shared_ptr<const GpuEnvironment> environment);
   void set_passes(const std::vector<UserPassDesc>& passes);
+  void set_shaders(const std::vector<ShaderDesc>& shaders);
   // Of the pass with that index, or else of every pass that has it. Refuses a name that none has.
   void set_parameter(const std::string& name, const std::vector<float>& values, std::optional<size_t> pass = {});
   // Compiles again the passes whose files have changed, and says whether any had. Throws if one is broken or no
@@ -95,6 +111,8 @@ class Renderer {
   RecordedFrame record(kit::Recorder& recorder, const Shot& shot);
   // Call when the latest frame has finished. Throws if a user's pass faulted.
   void check_frame();
+  // Gives Settings::variant_budget the times of the latest frame. render() does so itself.
+  void note_times(std::span<const PassTime> times);
   // Records a frame, runs it and checks it.
   std::vector<PassTime> render(const Shot& shot);
 
@@ -103,6 +121,8 @@ class Renderer {
   // They hold the latest frame, and last until a call that changes the renderer.
   FrameImages images() const;
   std::vector<UserPassInfo> passes() const;
+  // The names of the variants that the latest frame used, from near to far, by the name of their time.
+  std::map<std::string, std::vector<std::string>> variants() const;
 
  private:
   struct State;

@@ -38,6 +38,11 @@ struct Settings {
   bool taa = false;
   bool jitter = false;  // move the sample in its pixel from frame to frame, which TAA does anyway
 
+  // These choose among shaders' variants, as docs/simplify.md says. 0 turns each off.
+  float variant_distance = 0;  // beyond which cheaper ones are used
+  float variant_budget = 0;    // milliseconds, for all the shaders that have variants
+  uint32_t first_variant = 0;  // none dearer than the one with this index is used
+
   float environment_intensity = 1;
   float environment_rotation = 0;  // radians about +Y, counter-clockwise as seen from above
   bool background = true;          // without it the picture's alpha is coverage, and its colour is premultiplied

@@ -54,6 +54,7 @@ struct UserPass::Wiring {
     Resource resource;
   };
 
+  std::string name;  // of its time
   std::vector<Image> inputs, outputs;
   std::vector<tp::Binding> sizes;  // of the inputs
   std::vector<tp::Binding> buffers;
@@ -63,13 +64,15 @@ struct UserPass::Wiring {
 UserPass::UserPass(const kit::Device& device, UserPassDesc desc)
     : device_(device),
       desc_(std::move(desc)),
-      model_(desc_.load ? desc_.load() : kit::take(tp::Model::load({.path = desc_.path.c_str()}))),
+      variants_(std::make_shared<PassVariants>(device, desc_.path, desc_.options, desc_.backends)),
+      model_(desc_.load ? desc_.load() : kit::take(tp::Model::load({.path = variants_->original_path().c_str()}))),
       pass_(compile()),
       watcher_(pass_) {}
 
 UserPass::UserPass(const UserPass& before, tp::Model model)
     : device_(before.device_),
       desc_(before.desc_),
+      variants_(before.variants_),
       model_(std::move(model)),
       pass_(before.watcher_),
       watcher_(pass_),
@@ -136,6 +139,7 @@ void UserPass::wire_inputs(Frame& frame, Resource stops, Wiring& wiring) const {
     } else if (source.channels == 1 && port.channel_count > 1) {
       image = add_adapter(frame, kRedToGrey, image, image, image);
     }
+    if (desc_.names_inputs) frame.images[std::string("input ") + port.name] = {image};
     wiring.inputs.push_back({&port, image});
     wiring.sizes.push_back({.name = port.name, .extent = frame.graph.extent(image)});
   }
@@ -185,6 +189,7 @@ void UserPass::reserve(const Room& room) {
     if (!name.empty()) inputs.push_back({.name = name.c_str(), .extent = extent});
   }
   kit::check(pass_->reserve({room.at(""), inputs}));
+  variants_->reserve({room.at(""), inputs});
 }
 
 // Room only grows, so the graph before this one can still run if this one fails.
@@ -204,7 +209,7 @@ void UserPass::reserve(VkExtent2D frame, const std::vector<tp::Binding>& inputs)
 
 UserPassInfo UserPass::add_to(Frame& frame, Resource stops, const std::string& name) {
   UserPassInfo info{.path = desc_.path, .name = name, .point = point(), .model = &model_};
-  Wiring wiring;
+  Wiring wiring{.name = name};
   wire_inputs(frame, stops, wiring);
   wire_outputs(frame, wiring, info);
   reserve(frame.extent, wiring.sizes);
@@ -236,8 +241,9 @@ void UserPass::record(kit::Recorder& recorder, const Frame& frame, const Wiring&
   const bool per_sample = point() == Point::AfterAo;
   const glm::vec2 jitter =
       per_sample || !(state.settings.averages() || state.settings.taa) ? state.jitter : glm::vec2(0);
-  const bool reset = state.reset || (per_sample && state.settings.samples > 1);
-  recorder.record(*pass_, {inputs, outputs, reset, {jitter.x, jitter.y}});
+  const bool switched = variants_->select(state.variants->bands(wiring.name).front().variant);
+  const bool reset = state.reset || switched || (per_sample && state.settings.samples > 1);
+  recorder.record(variants_->selected_or(*pass_), {inputs, outputs, reset, {jitter.x, jitter.y}});
 }
 
 bool UserPass::accepts(const std::string& name, const std::vector<float>& values) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "render/renderer.h"
+#include "render/variants/pass_variants.h"
 
 namespace render {
 
@@ -17,6 +18,7 @@ class UserPass {
 
   const std::string& path() const { return desc_.path; }
   tp::Pass& pass() { return *pass_; }
+  const VariantSet& variants() const { return variants_->set(); }
   Point point() const;
   bool wants_jitter() const;
   // Reserves for the extents that the frame's images have, and puts its outputs among them. `stops` is add_exposure's
@@ -35,7 +37,7 @@ class UserPass {
   void restore();
 
   // Call when the frame has finished. Throws if the pass faulted.
-  void check_frame() { kit::check(pass_->collect()); }
+  void check_frame() { kit::check(variants_->selected_or(*pass_).collect()); }
 
  private:
   struct Wiring;
@@ -52,6 +54,7 @@ class UserPass {
 
   const kit::Device& device_;
   UserPassDesc desc_;
+  std::shared_ptr<PassVariants> variants_;
   tp::Model model_;
   std::vector<tp::Port> inputs_ = kit::take(model_.ports(TP_INPUT));
   std::vector<tp::Port> outputs_ = kit::take(model_.ports(TP_OUTPUT));

@@ -23,6 +23,7 @@ struct Options {
   kit::DeviceOptions device;
   tp::PassDesc pass;              // for every pass, but for what a PassChoice sets
   std::string backends = "auto";  // of a pass that is opened in the window
+  std::vector<render::ShaderDesc> shaders;
   glm::uvec2 window_size{1440, 810};
   std::string screenshot_folder;  // empty means the current one
   Hooks hooks;

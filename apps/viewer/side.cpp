@@ -121,6 +121,7 @@ Side::Side(SideKey key, const render::Settings& settings, const Options& options
 
 void Side::build(const render::Settings& settings) {
   render::RendererDesc desc{.extent = kFirstExtent, .settings = settings};
+  if (build_error_.empty()) desc.shaders = options_.shaders;
   for (const PassChoice& choice : running_) desc.passes.push_back(pass_desc(choice, key_, options_));
   if (options_.hooks.amend_renderer) options_.hooks.amend_renderer(*key_.scene, desc);
   renderer_ = std::make_unique<render::Renderer>(key_.scene, std::move(desc));
@@ -233,7 +234,9 @@ void Side::run_frame(const render::Shot& shot) {
   recorder_.begin();
   const render::RecordedFrame frame = renderer_->record(recorder_, shot);
   recorder_.submit();
-  report_.times = std::make_shared<FrameTimes>(sum_by_name(frame.times(recorder_.timestamps())));
+  const std::vector<render::PassTime> times = frame.times(recorder_.timestamps());
+  renderer_->note_times(times);
+  report_.times = std::make_shared<FrameTimes>(sum_by_name(times));
   renderer_->check_frame();
   poll_watches();
   report_.samples = frame.samples;

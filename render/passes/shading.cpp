@@ -5,7 +5,6 @@
 #include "embedded/gbuffer_comp_spv.h"
 #include "embedded/reflections_comp_spv.h"
 #include "embedded/shade_comp_spv.h"
-#include "embedded/ssao_blur_comp_spv.h"
 #include "embedded/ssao_comp_spv.h"
 #include "render/scene/levels.h"
 
@@ -50,12 +49,12 @@ void add_no_ao(Frame& frame, Resource ao) {
   });
 }
 
-void add_screen_ao(Frame& frame, Resource face, Resource ao) {
+std::array<PixelPass, 2> screen_ao_passes(Frame& frame, Resource face, Resource ao) {
   const Resource noisy = frame.add_image("noisy ao", VK_FORMAT_R32_SFLOAT);
   const ImageBinding depth = nearest(frame["depth"]);
-  frame.add_pass({"ssao", embedded::ssao_comp_spv, frame.extent, {depth, nearest(face), storage(noisy)}});
-  frame.add_pass(
-      {"ssao", embedded::ssao_blur_comp_spv, frame.extent, {depth, nearest(face), nearest(noisy), storage(ao)}});
+  return {
+      {{"ssao", embedded::ssao_comp_spv, frame.extent, {depth, nearest(face), depth, storage(noisy)}, {}, {0}},
+       {"ssao", embedded::ssao_comp_spv, frame.extent, {depth, nearest(face), nearest(noisy), storage(ao)}, {}, {1}}}};
 }
 
 void add_shading(Frame& frame, Resource face) {

@@ -9,9 +9,10 @@ namespace render {
 // roughness for shading in alpha, which is negative for an unlit surface.
 Resource add_gbuffer(Frame& frame, Resource visibility);
 
-// These two fill `ao`.
+// Fills `ao` with ones.
 void add_no_ao(Frame& frame, Resource ao);
-void add_screen_ao(Frame& frame, Resource face, Resource ao);
+// The two stages that fill `ao` from the depth image, yet to be added.
+std::array<PixelPass, 2> screen_ao_passes(Frame& frame, Resource face, Resource ao);
 
 // Names color.
 void add_shading(Frame& frame, Resource face);
