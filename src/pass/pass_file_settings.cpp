@@ -12,7 +12,7 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
-#include "pass/toml_text.h"
+#include "base/toml_text.h"
 
 namespace tensorpass {
 namespace {

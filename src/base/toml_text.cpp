@@ -1,5 +1,5 @@
 // Goes through TOML's strings, comments and punctuation once, and leaves all that is malformed to the parser.
-#include "pass/toml_text.h"
+#include "base/toml_text.h"
 
 #include <algorithm>
 
