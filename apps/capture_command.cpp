@@ -6,6 +6,7 @@
 #include "apps/json_report.h"
 #include "apps/progress.h"
 #include "apps/setup.h"
+#include "render/scene/load.h"
 
 namespace app {
 namespace {
@@ -87,6 +88,12 @@ CapturePlan complete_plan(const CaptureOptions& options) {
   return plan;
 }
 
+// Throws now what would stop the run hours later.
+void try_scene(const std::string& path, const SceneOptions& options) {
+  if (render::is_builtin_scene(path) && options.animations.empty()) return;
+  choose_animations(render::load_scene(path), options);
+}
+
 uint64_t count_missing_frames(const CaptureFolder& folder, uint32_t sequence, uint32_t frames) {
   uint64_t missing = 0;
   for (uint32_t frame = 0; frame < frames; ++frame) missing += folder.has_frame(sequence, frame) ? 0 : 1;
@@ -109,6 +116,7 @@ void capture_command(const CaptureOptions& options) {
   // Before the folder is made, so that a mistake in the options leaves no manifest that the mended ones contradict.
   uint32_t scene = first / plan.sequences;
   std::optional<CaptureJob> job(std::in_place, *host.device(), plan, plan.scenes[scene], desc);
+  for (uint32_t later = scene + 1; later * plan.sequences < end; ++later) try_scene(plan.scenes[later], plan.scene);
   const CaptureFolder folder(options.folder, plan);
 
   uint64_t missing = 0;

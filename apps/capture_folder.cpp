@@ -38,6 +38,7 @@ Json describe_look(const SceneOptions& options) {
             {"env_rotation", glm::degrees(settings.environment_rotation)},
             {"bounces", settings.bounces},
             {"lod_error", settings.lod_error},
+            {"lod_fade", settings.lod_fade},
             {"ao_radius", settings.ao_radius},
             {"tone_map", render::kToneMapperNames[static_cast<size_t>(settings.tone_mapper)]},
             {"exposure", settings.exposure},

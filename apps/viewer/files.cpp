@@ -8,6 +8,7 @@
 
 #include "base/path.h"
 #include "kit/files/image.h"
+#include "render/scene/load.h"
 
 namespace viewer {
 namespace {
@@ -56,8 +57,8 @@ uint64_t neighbourhood_stamp(const std::string& path) {
 }
 
 FileKind kind_of(const std::string& path) {
-  if (path.starts_with("builtin:") || has_extension(path, {".gltf", ".glb", ".obj", ".ply"})) return FileKind::Scene;
-  if (has_extension(path, {".onnx", ".toml", ".tpk"})) return FileKind::Pass;
+  if (render::is_builtin_scene(path) || has_extension(path, {".gltf", ".glb", ".obj", ".ply"})) return FileKind::Scene;
+  if (path.starts_with("builtin:") || has_extension(path, {".onnx", ".toml", ".tpk"})) return FileKind::Pass;
   if (kit::is_image_path(path)) return FileKind::Environment;
   kit::refuse(
       "{}: the viewer does not open this kind of file\n  give a scene (.gltf, .glb, .obj, .ply), an environment (.hdr, "

@@ -65,10 +65,10 @@ class Clutter {
 
   // Mostly muted, as real things are.
   vec3 color() {
-    const float level = random_.log_between(0.04F, 0.9F);
+    const float level = random_.between(0.05F, 0.95F);
     const float saturation = random_.between(0, 1);
     const vec3 hue = between(0, 1);
-    return level * glm::mix(vec3(1), hue * hue, saturation);
+    return level * glm::mix(vec3(1), hue * hue / glm::length(hue * hue + 1e-6F), saturation);
   }
 
   // Mostly near the floor.
@@ -221,8 +221,8 @@ class Clutter {
     Lighting& light = scene.lighting;
     light.to_sun = random_.direction();
     light.to_sun.y = 0.3F + std::abs(light.to_sun.y);
-    light.sun = vec3(1, 0.92F, 0.8F) * random_.between(0.3F, 5);
-    const float sky = random_.log_between(0.3F, 1.6F);
+    light.sun = vec3(1, 0.92F, 0.8F) * random_.between(0.3F, 4);
+    const float sky = random_.log_between(0.6F, 2);
     for (vec3* part : {&light.zenith, &light.horizon, &light.ground}) *part = glm::mix(*part, color(), 0.5F) * sky;
   }
 

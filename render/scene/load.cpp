@@ -11,6 +11,9 @@
 namespace render {
 namespace {
 
+constexpr std::string_view kCourtyardName = "builtin:courtyard";
+constexpr std::string_view kClutterName = "builtin:clutter";
+
 // Of "NAME" or "NAME:SEED".
 std::optional<uint32_t> seed_of(std::string_view given, std::string_view name) {
   if (given == name) return 0;
@@ -22,8 +25,8 @@ std::optional<uint32_t> seed_of(std::string_view given, std::string_view name) {
 }
 
 Scene make_builtin(const std::string& name) {
-  if (const auto seed = seed_of(name, "builtin:courtyard")) return make_courtyard(*seed);
-  if (const auto seed = seed_of(name, "builtin:clutter")) return make_clutter(*seed);
+  if (const auto seed = seed_of(name, kCourtyardName)) return make_courtyard(*seed);
+  if (const auto seed = seed_of(name, kClutterName)) return make_clutter(*seed);
   kit::refuse(
       "{}: no such built-in scene\n  use builtin:courtyard or builtin:clutter, with :SEED for another of its kind",
       name);
@@ -49,6 +52,8 @@ bool is_gltf(const std::string& path, std::string_view file) {
   if (file.starts_with("ply") || extension == ".ply" || extension == ".obj") return false;
   return file.starts_with("glTF") || trim(file).starts_with('{') || extension == ".gltf" || extension == ".glb";
 }
+
+bool is_builtin_scene(std::string_view name) { return seed_of(name, kCourtyardName) || seed_of(name, kClutterName); }
 
 Scene decode_scene(std::span<const std::byte> file, const std::string& path) {
   try {

@@ -9,6 +9,8 @@ namespace render {
 // kit::InputError.
 Scene load_scene(const std::string& name);
 
+bool is_builtin_scene(std::string_view name);
+
 // `path` labels errors and locates the files that this one names. Only OBJ needs its extension.
 Scene decode_scene(std::span<const std::byte> file, const std::string& path);
 

@@ -54,6 +54,21 @@ class Scout {
     return std::nullopt;
   }
 
+  // How much of the view is filled by surfaces that face other surfaces. The bare outside of a wall gets little.
+  int richness(const Sight& sight, float slope) {
+    const vec3 ahead = glm::normalize(sight.target - sight.eye);
+    int score = 0;
+    for (int ray = 0; ray < 64; ++ray) {
+      const vec3 direction = glm::normalize(ahead + slope * random_.direction());
+      const float distance = rays_.distance(sight.eye, direction);
+      if (!std::isfinite(distance)) continue;
+      const vec3 bounce = glm::normalize(random_.direction() - 0.5F * direction);
+      const float next = rays_.distance(sight.eye + direction * (0.999F * distance), bounce);
+      score += std::isfinite(next) && next > 0.02F * distance ? 4 : 1;
+    }
+    return score;
+  }
+
   // Roughly the distance to the nearest surface.
   float room_at(const vec3& point) {
     float room = std::numeric_limits<float>::infinity();
@@ -77,6 +92,17 @@ Sight typical_sight(Scout& scout, const vec3& eye) {
   if (sights.empty()) kit::refuse("the scene has no surface for a camera to look at");
   std::ranges::stable_sort(sights, {}, &Sight::distance);
   return sights[sights.size() / 2];
+}
+
+Sight best_of_walk(Scout& scout, Sight sight, float distance, float slope) {
+  Sight best = sight;
+  int best_score = -1;
+  for (int step = 0; step < 8; ++step) {
+    sight = scout.step_aside(scout.look_from(sight.eye).value_or(sight), distance).value_or(sight);
+    const int score = step % 2 == 1 ? scout.richness(sight, slope) : -1;
+    if (score > best_score) std::tie(best, best_score) = std::pair(sight, score);
+  }
+  return best;
 }
 
 // At about `speed`, in the units of `reach` a second.
@@ -105,13 +131,11 @@ RandomPath::RandomPath(const render::Scene& scene, std::vector<uint32_t> animati
   Scout scout(rays, random);
 
   const render::Camera home = render::choose_camera(scene, 1);
-  Sight sight = typical_sight(scout, render::position(home));
+  const Sight first = typical_sight(scout, render::position(home));
   vertical_fov_ = random.log_between(0.25F, 1);
   const float slope = std::tan(vertical_fov_ / 2);
-  const float wanted = sight.distance() * std::tan(home.vertical_fov / 2) / slope * random.log_between(0.25F, 1);
-  for (uint32_t steps = 1 + random.below(6); steps > 0; --steps) {
-    sight = scout.step_aside(scout.look_from(sight.eye).value_or(sight), wanted).value_or(sight);
-  }
+  const float wanted = first.distance() * std::tan(home.vertical_fov / 2) / slope * random.between(0.3F, 1);
+  const Sight sight = best_of_walk(scout, first, wanted, slope);
   eye_ = sight.eye;
   target_ = sight.target;
 
