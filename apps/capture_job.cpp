@@ -4,6 +4,7 @@
 #include <future>
 
 #include "base/spelling.h"
+#include "render/director.h"
 #include "render/scene/procedural.h"
 #include "studio/capture/random_paths.h"
 
@@ -68,7 +69,7 @@ CaptureJob::CaptureJob(const kit::Device& device, const CapturePlan& plan, const
     : plan_(plan),
       path_(scene),
       scene_(std::make_shared<const render::GpuScene>(device, load_scene_and_warn(scene))),
-      animations_(choose_animations(scene_->scene(), plan.scene)),
+      animations_(render::choose_animations(scene_->scene(), plan.scene.animations)),
       recorder_(device) {
   if (!desc.environment) {
     desc.environment = std::make_shared<render::GpuEnvironment>(device, make_environment(scene_->scene().lighting));

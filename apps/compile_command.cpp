@@ -54,7 +54,7 @@ void add_compile_command(CommandLine& program) {
   command.option("-o,--output", options.output, "The package, such as pass.tpk").required().value_name("PACKAGE");
   command
       .option("--arch", options.architectures,
-              "NVIDIA architectures, such as sm_86,sm_120; all (the default); or vulkan, for SPIR-V alone")
+              "NVIDIA architectures, such as sm_86,sm_120; all (the default); vulkan, for SPIR-V alone; or none")
       .value_name("LIST");
   add_precision_and_json(command, options.pass);
   add_verbosity(command, options.pass);

@@ -8,6 +8,7 @@
 #include "apps/run_outputs.h"
 #include "apps/scene_options.h"
 #include "apps/setup.h"
+#include "render/director.h"
 
 namespace app {
 namespace {
@@ -51,7 +52,7 @@ void composite_command(const CompositeOptions& options) {
   announce_device(host, options.pass);
   Footage footage(device, options.footage);
   const auto character = std::make_shared<const render::GpuScene>(device, std::move(loaded));
-  const std::vector<uint32_t> animations = choose_animations(character->scene(), options.scene);
+  const std::vector<uint32_t> animations = render::choose_animations(character->scene(), options.scene.animations);
   const studio::Placement placement = footage.place(character->bounds());
   const std::unique_ptr<studio::Compositor> compositor = footage.make_compositor(*character, placement);
 

@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 #include <glm/ext/matrix_transform.hpp>
 
-#include "apps/picture.h"
 #include "apps/run_inputs.h"
 #include "apps/scene_options.h"
+#include "kit/files/picture.h"
 #include "studio/fit/depth_probe.h"
 #include "studio/fit/findings.h"
 

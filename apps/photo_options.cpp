@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "apps/picture.h"
 #include "kit/files/npy.h"
+#include "kit/files/picture.h"
 
 namespace app {
 namespace {

@@ -1,9 +1,7 @@
 // tensorpass render: draws a scene's frames, through the user's passes, into files.
 #include <fmt/format.h>
-#include <glm/trigonometric.hpp>
 
 #include <algorithm>
-#include <cmath>
 
 #include "apps/progress.h"
 #include "apps/render_outputs.h"
@@ -11,8 +9,7 @@
 #include "apps/run_outputs.h"
 #include "apps/scene_options.h"
 #include "apps/setup.h"
-#include "render/scene/camera.h"
-#include "render/scene/camera_path.h"
+#include "render/director.h"
 
 namespace app {
 namespace {
@@ -35,53 +32,19 @@ struct RenderOptions {
   PassOptions pass;
 };
 
-// Says what each frame shows.
-class Director {
- public:
-  Director(const render::Scene& scene, const RenderOptions& options)
-      : scene_(scene),
-        options_(options),
-        animations_(choose_animations(scene, options.scene)),
-        fixed_(render::choose_camera(scene, render::aspect_of({options.size.width, options.size.height}))) {
-    if (!options.camera_path.empty()) path_ = render::read_camera_path(options.camera_path);
-    std::vector<std::string_view> names;
-    for (const render::NodeCamera& camera : scene.cameras) names.push_back(camera.name);
-    if (!names.empty() || !options.camera.empty()) {
-      carried_ = &scene.cameras[options.camera.empty() ? 0 : find_by_name_or_index(options.camera, names, "camera")];
-    }
-    const bool moves = path_ || !animations_.empty();
-    orbit_degrees_ = options.orbit_degrees != kNotGiven ? options.orbit_degrees : moves ? 0 : 1;
-  }
+render::DirectorDesc director_desc(const RenderOptions& options) {
+  render::DirectorDesc desc{options.frames_per_second, options.start_seconds, options.scene.animations, options.camera,
+                            options.camera_path};
+  if (options.orbit_degrees != kNotGiven) desc.orbit_degrees = options.orbit_degrees;
+  return desc;
+}
 
-  int frame_count() const {
-    if (options_.frames != 0 || !path_) return std::max(options_.frames, 1);
-    const double steps = (path_->keys.back().time - options_.start_seconds) * options_.frames_per_second;
-    if (steps >= kMostFrames) kit::refuse("{}: the path is longer than {} frames", options_.camera_path, kMostFrames);
-    return static_cast<int>(std::max(steps + 1e-6, 0.0)) + 1;
-  }
-
-  render::Shot shot(int frame) const {
-    render::Shot shot{.pose = render::pose_at(scene_, animations_, time(frame)),
-                      .seconds = static_cast<float>(1 / options_.frames_per_second)};
-    shot.camera = path_ ? path_->at(time(frame)) : carried_ != nullptr ? place(*carried_, shot.pose) : fixed_;
-    const auto degrees = static_cast<float>(std::fmod(orbit_degrees_ * frame, 360));
-    if (degrees != 0) shot.camera = render::orbit(shot.camera, glm::radians(degrees));
-    return shot;
-  }
-
-  bool is_cut(int frame) const { return path_ && path_->cuts(time(frame - 1), time(frame)); }
-
- private:
-  double time(int frame) const { return options_.start_seconds + frame / options_.frames_per_second; }
-
-  const render::Scene& scene_;
-  const RenderOptions& options_;
-  std::vector<uint32_t> animations_;
-  render::Camera fixed_;
-  const render::NodeCamera* carried_ = nullptr;
-  std::optional<render::CameraPath> path_;
-  double orbit_degrees_ = 0;
-};
+int frames_to_render(const render::Director& director, const RenderOptions& options) {
+  if (options.frames != 0) return options.frames;
+  if (director.path_frames() > kMostFrames)
+    kit::refuse("{}: the path is longer than {} frames", options.camera_path, kMostFrames);
+  return static_cast<int>(director.path_frames());
+}
 
 // The renderer, and for a comparison a second one that has no passes.
 class Renderers {
@@ -143,8 +106,9 @@ void render_command(const RenderOptions& options) {
   if (host.device() == nullptr) throw std::runtime_error("rendering needs a Vulkan device: " + host.device_error());
   announce_device(host, options.pass);
   const auto scene = std::make_shared<const render::GpuScene>(*host.device(), std::move(loaded));
-  const Director director(scene->scene(), options);
-  const int frames = director.frame_count();
+  const render::Director director(scene->scene(), director_desc(options),
+                                  render::aspect_of({options.size.width, options.size.height}));
+  const int frames = frames_to_render(director, options);
 
   std::optional<Progress> progress;
   render::RendererDesc desc = renderer_desc(*host.device(), options.scene, options.pass);

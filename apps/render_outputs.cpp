@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "apps/picture.h"
 #include "apps/run_outputs.h"
 #include "kit/files/npy.h"
+#include "kit/files/picture.h"
 #include "render/comparison.h"
 
 namespace app {

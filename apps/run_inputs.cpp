@@ -7,9 +7,9 @@
 #include <charconv>
 #include <cmath>
 
-#include "apps/picture.h"
 #include "base/path.h"
 #include "kit/files/npy.h"
+#include "kit/files/picture.h"
 
 namespace app {
 namespace {

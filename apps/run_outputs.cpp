@@ -5,9 +5,9 @@
 
 #include <cmath>
 
-#include "apps/picture.h"
 #include "base/path.h"
 #include "kit/files/npy.h"
+#include "kit/files/picture.h"
 
 namespace app {
 namespace {

@@ -181,28 +181,4 @@ render::Scene load_scene_and_warn(const std::string& path) {
   return scene;
 }
 
-uint32_t find_by_name_or_index(const std::string& given, std::span<const std::string_view> names, const char* kind) {
-  auto found = std::ranges::find(names, given);
-  if (found == names.end())
-    found = std::ranges::find(names, tensorpass::ascii_lowercase(given), tensorpass::ascii_lowercase);
-  if (found != names.end()) return static_cast<uint32_t>(found - names.begin());
-  for (uint32_t index = 0; index < names.size(); ++index) {
-    if (given == std::to_string(index)) return index;
-  }
-  if (names.empty()) kit::refuse("the scene has no {}s", kind);
-  kit::refuse("the scene has no {} '{}'; their indices are 0 to {}{}", kind, given, names.size() - 1,
-              tensorpass::suggest(given, names));
-}
-
-std::vector<uint32_t> choose_animations(const render::Scene& scene, const SceneOptions& options) {
-  if (options.animations.empty()) return render::default_animations(scene);
-  std::vector<std::string_view> names;
-  for (const render::Animation& animation : scene.animations) names.push_back(animation.name);
-  std::vector<uint32_t> chosen;
-  for (const std::string& given : options.animations) {
-    if (given != "none") chosen.push_back(find_by_name_or_index(given, names, "animation"));
-  }
-  return chosen;
-}
-
 }  // namespace app

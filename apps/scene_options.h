@@ -40,9 +40,5 @@ void set_parameters(render::Renderer& renderer, const SceneOptions& options);
 
 // Prints its warnings on stderr.
 render::Scene load_scene_and_warn(const std::string& path);
-// Those that the options name, or else the scene's default ones.
-std::vector<uint32_t> choose_animations(const render::Scene& scene, const SceneOptions& options);
-// Finds a name, or else an index, in a list. `kind` is what the list holds, for the error.
-uint32_t find_by_name_or_index(const std::string& given, std::span<const std::string_view> names, const char* kind);
 
 }  // namespace app

@@ -5,6 +5,7 @@
 #include "apps/show_viewer.h"
 #include "base/dynamic_library.h"
 #include "base/path.h"
+#include "render/director.h"
 
 namespace app {
 namespace {
@@ -69,7 +70,9 @@ viewer::Options viewer_options(const std::string& scene, const SceneOptions& opt
     auto [name, values] = parse_parameter(argument);
     b.parameters[{viewer::kEveryPass, name}] = std::move(values);
   }
-  chosen.hooks.choose_clips = [options](const render::Scene& loaded) { return choose_animations(loaded, options); };
+  chosen.hooks.choose_clips = [options](const render::Scene& loaded) {
+    return render::choose_animations(loaded, options.animations);
+  };
   return chosen;
 }
 

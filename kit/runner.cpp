@@ -6,8 +6,6 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
-#include "kit/recorder.h"
-#include "kit/resources.h"
 
 namespace kit {
 namespace {
@@ -44,7 +42,7 @@ const tp::Port& find_port(const std::vector<tp::Port>& ports, const std::string&
        name.empty() ? fmt::format("#{}", index + 1) : name, names);
 }
 
-void check_value(const HostValue& value, const tp::Port& port) {
+void check_shape(const HostValue& value, const tp::Port& port) {
   if (port.kind == TP_PORT_PARAMETER) return;
   if (port.kind == TP_PORT_IMAGE && (value.shape.size() != 3 || value.shape[2] != 4)) {
     fail(ErrorCode::InvalidInput, "input '{}' is an image, so its shape must be [height, width, 4]", port.name);
@@ -53,6 +51,11 @@ void check_value(const HostValue& value, const tp::Port& port) {
     fail(ErrorCode::InvalidInput, "input '{}' has {} axes, and the limit is {}", port.name, value.shape.size(),
          +TP_MAX_RANK);
   }
+}
+
+void check_value(const HostValue& value, const tp::Port& port) {
+  if (port.kind == TP_PORT_PARAMETER) return;
+  check_shape(value, port);
   if (const size_t given = bytes_of(value, port).size() / 4; given != element_count(value.shape)) {
     fail(ErrorCode::InvalidInput, "input '{}' needs {} {} for its shape, and has {}", port.name,
          element_count(value.shape), holds_floats(port) ? "floats" : "integers", given);
@@ -87,7 +90,7 @@ class Runner::Frame {
     const std::vector<tp::Port> input_ports = take(model.ports(TP_INPUT));
     for (const HostValue& value : inputs) {
       const tp::Port& port = find_port(input_ports, value.name, inputs_.size());
-      check_value(value, port);
+      check_shape(value, port);
       inputs_.push_back({.port = port, .name = value.name, .shape = value.shape});
       input_bindings_.push_back(binding_of(port, value.shape));
     }
@@ -109,7 +112,17 @@ class Runner::Frame {
   }
 
   tp::Sizes sizes() const { return {.inputs = input_bindings_}; }
-  tp::Frame bindings() const { return {input_bindings_, output_bindings_}; }
+  tp::Frame bindings(const Moment& moment = {}) const {
+    return {input_bindings_, output_bindings_, moment.reset, moment.jitter};
+  }
+  std::vector<DeviceValue> device_inputs() const { return device_values(inputs_); }
+  std::vector<DeviceValue> device_outputs() const { return device_values(outputs_); }
+
+  void set_parameters(std::span<const HostValue> values) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (inputs_[i].port.kind == TP_PORT_PARAMETER) point_at(values[i], inputs_[i].port, input_bindings_[i]);
+    }
+  }
 
   // The bindings then point into `values`.
   void set_inputs(std::span<const HostValue> values) {
@@ -126,13 +139,13 @@ class Runner::Frame {
     }
   }
 
-  std::vector<HostValue> run_on_host(tp::Pass& pass) {
+  std::vector<HostValue> run_on_host(tp::Pass& pass, const Moment& moment = {}) {
     std::vector<HostValue> values;
     values.reserve(outputs_.size());
     for (size_t i = 0; i < outputs_.size(); ++i) {
       output_bindings_[i].host_data = data_of(values.emplace_back(zeros(outputs_[i])), outputs_[i].port);
     }
-    check(pass.run_on_host(bindings()));
+    check(pass.run_on_host(bindings(moment)));
     return values;
   }
 
@@ -157,6 +170,15 @@ class Runner::Frame {
     GpuImage image;
     Buffer buffer;
   };
+
+  static std::vector<DeviceValue> device_values(const std::vector<Slot>& slots) {
+    std::vector<DeviceValue> values;
+    for (const Slot& slot : slots) {
+      if (slot.port.kind == TP_PORT_IMAGE) values.push_back({slot.shape, &slot.image});
+      if (slot.port.kind == TP_PORT_BUFFER) values.push_back({slot.shape, nullptr, &slot.buffer});
+    }
+    return values;
+  }
 
   static HostValue zeros(const Slot& slot) {
     HostValue value{slot.name, slot.shape};
@@ -184,9 +206,7 @@ class Runner::Frame {
 
 namespace {
 
-void run_frame(Recorder& recorder, tp::Pass& pass, const tp::Frame& frame) {
-  recorder.begin();
-  recorder.record(pass, frame);
+void finish_frame(Recorder& recorder, tp::Pass& pass) {
   recorder.submit();
   try {
     recorder.wait();
@@ -195,6 +215,12 @@ void run_frame(Recorder& recorder, tp::Pass& pass, const tp::Frame& frame) {
     throw;
   }
   check(pass.collect());
+}
+
+void run_frame(Recorder& recorder, tp::Pass& pass, const tp::Frame& frame) {
+  recorder.begin();
+  recorder.record(pass, frame);
+  finish_frame(recorder, pass);
 }
 
 void warm_up(const Device& device, tp::Pass& pass, const tp::Frame& frame, double milliseconds) {
@@ -275,20 +301,36 @@ Runner::Frame& Runner::frame_for(std::span<const HostValue> inputs, VkFormat ima
     reserve_milliseconds_ = stopwatch.milliseconds();
     frame_ = std::move(frame);
   }
-  frame_->set_inputs(inputs);
   return *frame_;
 }
 
-std::vector<HostValue> Runner::run(std::span<const HostValue> inputs) {
+std::vector<HostValue> Runner::run(std::span<const HostValue> inputs, const Moment& moment) {
   Frame& frame = frame_for(inputs, VK_FORMAT_R32G32B32A32_SFLOAT);
-  if (host_.device() == nullptr) return frame.run_on_host(pass_);
+  frame.set_inputs(inputs);
+  if (host_.device() == nullptr) return frame.run_on_host(pass_, moment);
   Recorder recorder(*host_.device());
-  run_frame(recorder, pass_, frame.bindings());
+  run_frame(recorder, pass_, frame.bindings(moment));
   return frame.download_outputs();
+}
+
+void Runner::run_on_device(std::span<const HostValue> inputs, const Moment& moment, const Transfer& fill,
+                           const Transfer& take_outputs) {
+  if (host_.device() == nullptr) fail(ErrorCode::Unavailable, "there is no Vulkan device: {}", host_.device_error());
+  Frame& frame = frame_for(inputs, VK_FORMAT_R32G32B32A32_SFLOAT);
+  frame.set_parameters(inputs);
+  Recorder recorder(*host_.device());
+  recorder.begin();
+  fill(recorder, frame.device_inputs());
+  recorder.barrier();
+  recorder.record(pass_, frame.bindings(moment));
+  recorder.barrier();
+  take_outputs(recorder, frame.device_outputs());
+  finish_frame(recorder, pass_);
 }
 
 Timings Runner::time(std::span<const HostValue> inputs, const TimingOptions& options) {
   Frame& frame = frame_for(inputs, options.image_format);
+  frame.set_inputs(inputs);
   Timings timings{.reserve = reserve_milliseconds_};
   if (const Device* device = host_.device()) {
     warm_up(*device, pass_, frame.bindings(), options.warm_up_milliseconds);

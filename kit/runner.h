@@ -1,13 +1,16 @@
 // Runs a pass on images and tensors in host memory, with or without a Vulkan device, and times it inside a frame.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "kit/device.h"
+#include "kit/recorder.h"
+#include "kit/resources.h"
 
 namespace kit {
 
@@ -17,6 +20,22 @@ struct HostValue {
   std::vector<int64_t> shape;
   std::vector<float> floats;  // for images, parameters and float buffers
   std::vector<int32_t> ints;  // for integer and Boolean buffers
+};
+
+// The place of one port's value on the device: an image, or else a buffer.
+struct DeviceValue {
+  std::vector<int64_t> shape;
+  const GpuImage* image = nullptr;
+  const Buffer* buffer = nullptr;
+};
+
+// Records what fills a frame's inputs or takes its outputs. Parameters are left out.
+using Transfer = std::function<void(Recorder&, std::span<const DeviceValue>)>;
+
+// As in tp_frame.
+struct Moment {
+  bool reset = false;
+  std::array<float, 2> jitter{};
 };
 
 struct TimingOptions {
@@ -52,7 +71,10 @@ class Runner {
 
   // Gives every output, in port order. Images travel as RGBA32F. Reserves when the sizes differ from the last run's,
   // and fails if tp_pass_collect does.
-  std::vector<HostValue> run(std::span<const HostValue> inputs);
+  std::vector<HostValue> run(std::span<const HostValue> inputs, const Moment& moment = {});
+  // The same for values that stay on the device, so that of `inputs` only parameters have data.
+  void run_on_device(std::span<const HostValue> inputs, const Moment& moment, const Transfer& fill,
+                     const Transfer& take_outputs);
   Timings time(std::span<const HostValue> inputs, const TimingOptions& options = {});
 
  private:

@@ -302,8 +302,9 @@ TP_API tp_error* tp_model_format_pass_file(const tp_model* model, const char* de
 
 typedef struct tp_package_desc {
   TP_STRUCT_SIZE(tp_package_desc);
-  const char* path;          /* is replaced at once, or left as it was */
-  const char* architectures; /* such as "sm_86,sm_120"; NULL or "all" means each generation, and "vulkan" none */
+  const char* path; /* is replaced at once, or left as it was */
+  /* Such as "sm_86,sm_120". NULL or "all" means each generation, "vulkan" SPIR-V alone, and "none" no kernels. */
+  const char* architectures;
   tp_precision precision;
 } tp_package_desc;
 
@@ -334,7 +335,7 @@ typedef struct tp_port_format {
   VkFormat format;  /* any other format of the same kind (UINT, SINT or neither) may be bound too */
 } tp_port_format;
 
-/* Dense and row-major, in CUDA device memory that is aligned to 256 bytes. */
+/* Dense and row-major, in CUDA device memory that is aligned to 256 bytes; or in host memory, if there is no stream. */
 typedef struct tp_stream_tensor {
   const char* name;
   void* data;
@@ -345,19 +346,20 @@ typedef struct tp_stream_tensor {
 /* Tensors and parameters are in the pass file's order. The addresses may change from one frame to the next. */
 typedef struct tp_stream_call {
   TP_STRUCT_SIZE(tp_stream_call);
-  void* stream;                   /* a CUstream, which is also a cudaStream_t */
+  void* stream;                   /* a CUstream or cudaStream_t; NULL if the callback has backend = "cpu" */
   const tp_stream_tensor* inputs; /* to be read only */
   uint32_t input_count;
   const tp_stream_tensor* outputs;
   uint32_t output_count;
-  void* scratch; /* device memory that holds nothing from the last frame */
+  void* scratch; /* memory that holds nothing from the last frame */
   uint64_t scratch_bytes;
   const float* parameters; /* the values of all, one after another */
   uint32_t parameter_count;
 } tp_stream_call;
 
 /* Runs inside tp_pass_launch, with the device's primary CUDA context current, and enqueues its work on `call->stream`.
- * Returns NULL, or else a message, which is copied and fails the job. */
+ * With no stream, it does the work before it returns. Returns NULL, or else a message, which is copied and fails the
+ * job. */
 typedef const char* (*tp_stream_callback)(void* user_data, const tp_stream_call* call);
 
 /* For a stage or an operator that has callback = "NAME". */

@@ -118,7 +118,7 @@ class ProgramWriter {
       program_.kernels[launch.kernel].threads_y = y;
       program_.kernels[launch.kernel].threads_z = z;
     }
-    if (!has_room_for(launch.arguments) && routine.kind != RoutineKind::Cpu) {
+    if (!has_room_for(launch.arguments) && !routine.run_in_place) {
       fail(ErrorCode::Unsupported,
            "{} has more tensors, extents and parameters than this device can give one launch\n"
            "  join some of its images into one tensor",

@@ -19,7 +19,7 @@ enum class RoutineKind : uint8_t {
   CudaKernel,
   Function,  // of single elements, in the subset that GLSL and CUDA share; it becomes part of a generated kernel
   Callback,  // of the host, on a CUDA stream
-  Cpu,       // a network, by `run`
+  Cpu,       // a network, by `run`; or a callback that takes host memory
   TensorRt,  // a network, on a CUDA stream
 };
 
@@ -92,7 +92,9 @@ struct Routine {
   bool fp32 = false;
   std::vector<std::string> fp32_nodes;
 
-  // Cpu. Thread-safe.
+  bool is_callback() const { return kind == RoutineKind::Callback || (kind == RoutineKind::Cpu && !run_in_place); }
+
+  // Cpu, unless it is a callback. Thread-safe.
   std::function<void(std::span<const DenseTensor> inputs, std::span<const DenseTensor> outputs)> run_in_place;
   std::function<std::vector<Tensor>(std::span<const Tensor>)> run;
 };

@@ -93,12 +93,16 @@ Json describe_plan(const Program& program, std::span<const int64_t> symbols) {
           {"launches", std::move(launches)}};
 }
 
+const char* kind_name(const PassStage& stage) {
+  if (!stage.routine) return "network";
+  return kRoutineKindNames[static_cast<size_t>(stage.routine->is_callback() ? RoutineKind::Callback
+                                                                            : stage.routine->kind)];
+}
+
 Json describe_stages(const PassDescription& pass) {
   Json list = Json::array();
   for (const PassStage& stage : pass.stages) {
-    list.push_back({{"name", stage.name},
-                    {"kind", stage.routine ? kRoutineKindNames[static_cast<size_t>(stage.routine->kind)] : "network"},
-                    {"source", stage.model->name}});
+    list.push_back({{"name", stage.name}, {"kind", kind_name(stage)}, {"source", stage.model->name}});
   }
   return list;
 }

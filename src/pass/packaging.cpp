@@ -4,6 +4,7 @@
 #include <set>
 
 #include "backends/package/packaged_kernels.h"
+#include "base/spelling.h"
 #include "codegen/user_code.h"
 #include "pass/placement.h"
 #include "pass/selection.h"
@@ -57,8 +58,9 @@ void add_all_kernels(PackageEntries& entries, const Platform& platform, const Pa
 
 std::string make_package(const Platform& platform, const PassDescription& pass, std::string_view architectures,
                          std::optional<bool> fp32) {
-  const std::vector<int> listed = parse_architectures(architectures);
-  if (listed.empty() && needs_cuda(pass)) {
+  const bool has_kernels = ascii_lowercase(architectures) != "none";
+  const std::vector<int> listed = has_kernels ? parse_architectures(architectures) : std::vector<int>();
+  if (has_kernels && listed.empty() && needs_cuda(pass)) {
     fail(ErrorCode::InvalidInput,
          "{}: it has CUDA code, so its package needs architectures\n  list some, such as sm_86", pass.path);
   }
@@ -67,6 +69,7 @@ std::string make_package(const Platform& platform, const PassDescription& pass, 
   }
   PackageEntries entries = pack_pass(pass, fp32.value_or(pass.fp32));
   read_pass(pass.path, {.contents = encode_package(entries)});  // fails if a file could not be found again
+  if (!has_kernels) return encode_package(entries);
   PassDescription own = pass;
   own.fp32 = fp32.value_or(pass.fp32);
   add_architectures(entries, platform, listed);

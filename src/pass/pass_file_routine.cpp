@@ -107,7 +107,9 @@ void read_launch_size(const Setting& table, Routine& routine) {
 
 void read_code(const Setting& table, const std::string& folder, PassFiles& files, Routine& routine) {
   if (const Setting* callback = table.find("callback")) {
-    routine.kind = RoutineKind::Callback;
+    const Setting* backend = table.find("backend");
+    const bool on_cpu = backend != nullptr && backend->as_choice(Keys{"cuda-interop", "cpu"}) == 1;
+    routine.kind = on_cpu ? RoutineKind::Cpu : RoutineKind::Callback;
     routine.name = callback->as_text();
     return;
   }
@@ -232,7 +234,7 @@ TensorSignature signature_of(const std::string& name, Element element, const std
 
 std::vector<std::string_view> routine_keys(const Setting& table) {
   if (table.find("function") != nullptr) return {"function", "inputs", "outputs", "parameters"};
-  if (table.find("callback") != nullptr) return {"callback", "inputs", "outputs", "parameters", "scratch"};
+  if (table.find("callback") != nullptr) return {"callback", "inputs", "outputs", "parameters", "scratch", "backend"};
   if (table.find("kernel") == nullptr) return {};
   return {"kernel", "inputs", "outputs", "parameters", "scratch", "grid", "block", "backend"};
 }

@@ -46,7 +46,7 @@ std::vector<BackendKind> candidates(const Platform& platform, const PassModel& m
 
 void check_callbacks(const PassDescription& pass, const PassOptions& options) {
   for (const Routine* routine : routines_of(pass)) {
-    if (routine->kind != RoutineKind::Callback || options.callbacks.contains(routine->name)) continue;
+    if (!routine->is_callback() || options.callbacks.contains(routine->name)) continue;
     fail(ErrorCode::InvalidInput,
          "{}: it needs the callback '{}'\n  only a program of your own can give that, in tp_pass_desc.callbacks",
          pass.path, routine->name);
@@ -78,6 +78,10 @@ void require_cpu_splits(const Platform& platform) {
   platform.device().require(Capability::Timelines);
 }
 
+bool has_cpu_callback(const PassDescription& pass) {
+  return std::ranges::count(routines_of(pass), RoutineKind::Cpu, &Routine::kind) > 0;
+}
+
 void require_tensorrt_splits(const Platform& platform) {
   require_tensorrt(platform);
   require_export(platform.device());
@@ -103,7 +107,7 @@ void compile_on(const Platform& platform, const PassModel& model, BackendKind ki
   if (uses_tensorrt) require_tensorrt_splits(platform);
   if (uses_tensorrt && kind == BackendKind::Cuda)
     fail(ErrorCode::Unavailable, "beside tensorrt, kernels run on cuda-interop");
-  if (!placement.externals.empty()) require_cpu_splits(platform);
+  if (!placement.externals.empty() || has_cpu_callback(pass)) require_cpu_splits(platform);
   options.package = pass.files.package();
   options.external_fp32 = options.fp32;
   selection.weight_bytes = 0;

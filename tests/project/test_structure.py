@@ -25,6 +25,7 @@ ALLOWED = {
     "render": {"vulkan", *PROGRAMS},
     "studio": {"vulkan", "render", *PROGRAMS},
     "apps": {"vulkan", "render", "studio", *PROGRAMS},
+    "python": {"vulkan", "render", *PROGRAMS},
 }
 LAYERS = {Path(folder).name for folder in ALLOWED} | {"vulkan", "..", "src"}
 

@@ -1,10 +1,9 @@
 // Launches each run of neighbouring kernels as one CUDA graph, and calls the routines between them.
 #include "backends/cuda/stream_detour.h"
 
-#include <bit>
-
 #include "backends/cuda/stream.h"
 #include "backends/onnxruntime/tensorrt.h"
+#include "backends/stream_call.h"
 
 namespace tensorpass {
 namespace {
@@ -187,27 +186,11 @@ class StreamDetour final : public Detour {
   }
 
   StreamCall call_of(const Node& node, const Run& run) const {
-    const op::Call& call = *node.launch->call;
-    const std::vector<Argument>& arguments = node.launch->arguments;
-    size_t next = 0;
-    const auto take_address = [&] {
-      return stream_->arena().address() + context_.tensor_byte_offsets[static_cast<size_t>(arguments[next++].index)];
+    const auto address_of = [&](size_t argument) {
+      const auto tensor = static_cast<size_t>(node.launch->arguments[argument].index);
+      return stream_->arena().address() + context_.tensor_byte_offsets[tensor];
     };
-    const auto take_tensors = [&](const std::vector<RoutineTensor>& declared) {
-      std::vector<StreamTensor> tensors;
-      for (const RoutineTensor& tensor : declared) {
-        std::vector<int64_t> shape = evaluate(call.shapes[next], run.symbols);
-        tensors.push_back({tensor, take_address(), std::move(shape)});
-      }
-      return tensors;
-    };
-    StreamCall result{stream_->handle(), take_tensors(call.routine->inputs), take_tensors(call.routine->outputs),
-                      take_address(), static_cast<uint64_t>(call.scratch_bytes.evaluate(run.symbols))};
-    const Dispatch dispatch = dispatch_of(node, run);
-    for (; next < arguments.size(); ++next) {
-      result.parameters.push_back(std::bit_cast<float>(dispatch.arguments[kAddressWords + next]));
-    }
-    return result;
+    return make_stream_call(stream_->handle(), *node.launch, run.symbols, dispatch_of(node, run), address_of);
   }
 
   DetourContext context_;

@@ -1,7 +1,9 @@
 // Copies a call's tensors between the arena and mapped memory.
 #include "backends/onnxruntime/cpu_detour.h"
 
+#include "backends/stream_call.h"
 #include "base/stopwatch.h"
+#include "model/calls.h"
 #include "model/interpreter.h"
 
 namespace tensorpass {
@@ -19,11 +21,13 @@ class CpuDetour final : public Detour {
     for (const Shape& shape : call_.shapes) {
       const auto tensor =
           static_cast<size_t>(context.loaded.program().launches[launch].arguments[copies_.size()].index);
-      const Dim bytes = element_count(shape) * 4;
+      const Dim bytes =
+          (declared(copies_.size()).element == Element::Float16 ? pair_count(shape) : element_count(shape)) * 4;
       copies_.push_back({context.tensor_byte_offsets[tensor],
                          bytes,
                          {device_, static_cast<uint64_t>(bytes.evaluate(context.largest)), MemoryKind::Host}});
     }
+    scratch_.resize(static_cast<size_t>(call_.scratch_bytes.evaluate(context.largest)));
   }
 
   void record_departure(VkCommandBuffer commands, const Run& run) override {
@@ -45,10 +49,7 @@ class CpuDetour final : public Detour {
   void run_now(const Run& run) override {
     if (!run.includes(context_.loaded.program().launches[launch_])) return;
     const Stopwatch stopwatch;
-    std::vector<DenseTensor> tensors;
-    for (const Copy& copy : copies_)
-      tensors.push_back({copy.mapped.mapped(), evaluate(call_.shapes[tensors.size()], run.symbols)});
-    call_.routine->run_in_place(std::span(tensors).first(input_count()), std::span(tensors).subspan(input_count()));
+    call_.routine->is_callback() ? run_callback(run) : run_network(run);
     milliseconds_ = context_.options.time_launches ? stopwatch.milliseconds() : 0;
   }
 
@@ -73,12 +74,35 @@ class CpuDetour final : public Detour {
   };
 
   size_t input_count() const { return call_.routine->inputs.size(); }
+  const RoutineTensor& declared(size_t index) const {
+    return index < input_count() ? call_.routine->inputs[index] : call_.routine->outputs[index - input_count()];
+  }
+
+  void run_network(const Run& run) const {
+    std::vector<DenseTensor> tensors;
+    for (const Copy& copy : copies_)
+      tensors.push_back({copy.mapped.mapped(), evaluate(call_.shapes[tensors.size()], run.symbols)});
+    call_.routine->run_in_place(std::span(tensors).first(input_count()), std::span(tensors).subspan(input_count()));
+  }
+
+  void run_callback(const Run& run) {
+    const Launch& launch = context_.loaded.program().launches[launch_];
+    const Dispatch dispatch =
+        prepare_dispatch(launch, {run.symbols, 0, 0, context_.tensor_byte_offsets, run.inputs, run.outputs});
+    const auto address_of = [&](size_t index) {
+      return index < copies_.size() ? reinterpret_cast<uint64_t>(copies_[index].mapped.mapped())
+                                    : reinterpret_cast<uint64_t>(scratch_.data());
+    };
+    context_.options.callbacks.at(call_.routine->name)(
+        make_stream_call(nullptr, launch, run.symbols, dispatch, address_of));
+  }
 
   DetourContext context_;
   const VulkanDevice& device_;
   size_t launch_;
   const op::Call& call_;
   std::vector<Copy> copies_;  // of the inputs, then the outputs
+  std::vector<std::byte> scratch_;
   double milliseconds_ = 0;
 };
 

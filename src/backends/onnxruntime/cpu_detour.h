@@ -7,7 +7,7 @@
 
 namespace tensorpass {
 
-// For one launch, whose routine has `run`.
+// For one launch, whose routine is of the kind Cpu.
 std::unique_ptr<Detour> make_cpu_detour(const DetourContext& context, size_t launch);
 
 }  // namespace tensorpass

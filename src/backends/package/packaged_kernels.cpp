@@ -251,6 +251,7 @@ void add_kernels(PackageEntries& entries, const Platform& platform, std::span<co
 
 std::optional<Program> program_from_package(const Platform& platform, const Package& package, const Target& device,
                                             const GenerateProgram& generate) {
+  if (!package.find(kArchitecturesEntry)) return std::nullopt;  // it holds files alone
   std::string reason;
   try {
     return KernelFinder(platform, package, device).find(generate);

@@ -1,5 +1,5 @@
 // Converts between an image file's samples and linear floats, through tables where there are few enough values.
-#include "apps/picture.h"
+#include "kit/files/picture.h"
 
 #include <array>
 #include <cmath>
@@ -8,12 +8,8 @@
 
 #include "kit/files/srgb.h"
 
-namespace app {
+namespace kit {
 namespace {
-
-using kit::linear_to_srgb;
-using kit::saturate;
-using kit::srgb_to_linear;
 
 template <typename Sample>
 Sample quantize(float value) {
@@ -21,7 +17,7 @@ Sample quantize(float value) {
 }
 
 template <typename Sample>
-std::vector<float> decode(const kit::Bytes& rgba, tp_content content) {
+std::vector<float> decode(const Bytes& rgba, tp_content content) {
   constexpr double kPeak = std::numeric_limits<Sample>::max();
   std::vector<float> values;
   for (int code = 0; code <= kPeak; ++code) {
@@ -40,7 +36,7 @@ std::vector<float> decode(const kit::Bytes& rgba, tp_content content) {
 }
 
 template <typename Sample, typename Encode>
-void encode_with(std::span<const float> pixels, kit::Bytes& rgba, const Encode& encode) {
+void encode_with(std::span<const float> pixels, Bytes& rgba, const Encode& encode) {
   for (size_t at = 0; at < pixels.size(); at += 4) {
     const std::array<Sample, 4> pixel{encode(pixels[at]), encode(pixels[at + 1]), encode(pixels[at + 2]),
                                       quantize<Sample>(pixels[at + 3])};
@@ -49,13 +45,13 @@ void encode_with(std::span<const float> pixels, kit::Bytes& rgba, const Encode& 
 }
 
 template <typename Sample>
-void encode(std::span<const float> pixels, kit::Bytes& rgba, tp_content content) {
+void encode(std::span<const float> pixels, Bytes& rgba, tp_content content) {
   if (content == TP_CONTENT_NORMAL) {
     encode_with<Sample>(pixels, rgba, [](float value) { return quantize<Sample>(value / 2 + 0.5F); });
   } else if (content == TP_CONTENT_DATA) {
     encode_with<Sample>(pixels, rgba, [](float value) { return quantize<Sample>(value); });
   } else if constexpr (sizeof(Sample) == 1) {
-    static const kit::SrgbTable table;
+    static const SrgbTable table;
     encode_with<Sample>(pixels, rgba, table);
   } else {
     encode_with<Sample>(pixels, rgba, [](float value) { return quantize<Sample>(linear_to_srgb(value)); });
@@ -64,19 +60,17 @@ void encode(std::span<const float> pixels, kit::Bytes& rgba, tp_content content)
 
 }  // namespace
 
-std::vector<float> to_pixels(const kit::Image& image, tp_content content) {
-  if (image.channels != 4) return to_pixels(kit::convert(image, 4, image.type), content);
-  if (kit::is_float(image.type)) return kit::to_floats(image);
-  return image.type == kit::SampleType::U8 ? decode<uint8_t>(image.data, content)
-                                           : decode<uint16_t>(image.data, content);
+std::vector<float> to_pixels(const Image& image, tp_content content) {
+  if (image.channels != 4) return to_pixels(convert(image, 4, image.type), content);
+  if (is_float(image.type)) return to_floats(image);
+  return image.type == SampleType::U8 ? decode<uint8_t>(image.data, content) : decode<uint16_t>(image.data, content);
 }
 
-kit::Image to_image(std::span<const float> pixels, uint32_t width, uint32_t height, kit::SampleType type,
-                    tp_content content) {
-  if (kit::is_float(type)) return kit::convert(kit::from_floats(width, height, 4, pixels), 4, type);
-  kit::Image image = kit::make_image(width, height, 4, type);
-  (type == kit::SampleType::U8 ? encode<uint8_t> : encode<uint16_t>)(pixels, image.data, content);
+Image to_image(std::span<const float> pixels, uint32_t width, uint32_t height, SampleType type, tp_content content) {
+  if (is_float(type)) return convert(from_floats(width, height, 4, pixels), 4, type);
+  Image image = make_image(width, height, 4, type);
+  (type == SampleType::U8 ? encode<uint8_t> : encode<uint16_t>)(pixels, image.data, content);
   return image;
 }
 
-}  // namespace app
+}  // namespace kit

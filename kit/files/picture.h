@@ -11,12 +11,11 @@
 
 #include "kit/files/image.h"
 
-namespace app {
+namespace kit {
 
-std::vector<float> to_pixels(const kit::Image& image, tp_content content);
+std::vector<float> to_pixels(const Image& image, tp_content content);
 
-// Gives four channels; kit::convert drops those that are not wanted.
-kit::Image to_image(std::span<const float> pixels, uint32_t width, uint32_t height, kit::SampleType type,
-                    tp_content content);
+// Gives four channels; convert drops those that are not wanted.
+Image to_image(std::span<const float> pixels, uint32_t width, uint32_t height, SampleType type, tp_content content);
 
-}  // namespace app
+}  // namespace kit

@@ -1,0 +1,210 @@
+"""A Python function as a pass.
+
+The library is given an ONNX file of one node, whose operator is a callback. So the function takes its bindings, and
+what is inferred where they are silent, just as its export will.
+"""
+
+import math
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from tensorpass import _models, _native
+from tensorpass._arrays import Array, Place, TorchPlace, is_floating, type_name
+from tensorpass._bindings import Bindings, Table, read_bindings, tables, without_empty_groups
+from tensorpass._errors import Error, InputError
+from tensorpass._network import Network, input_names, is_module, name_of, parameters_of
+from tensorpass._onnx import one_node_model
+from tensorpass._pass import Options, Pass
+
+_OPERATOR = "Python"
+_TRIAL_SIDE = 64
+_MULTIPLES = (1, 2, 4, 8, 16, 32, 64)
+_CHANNELS_OF_IMAGES = {"ao": 1, "depth": 1, "motion": 2}
+
+
+def _guess_shape(function: object, name: str, binding: Any) -> tuple[int, ...]:
+    parts = tables(binding)
+    if name == "jitter" or "parameter" in parts[0] or "value" in parts[0]:
+        value = parts[0].get("value", [0, 0] if name == "jitter" else 0)
+        return (len(value),) if isinstance(value, list) else (1,)
+    if any(key in part for part in parts for key in ("history", "buffer", "features", "shape", "zoom", "layout")):
+        raise InputError(f"the shape of the input {name!r} of {name_of(function)} is not known\n  give an example")
+    channels = sum(
+        len(part.get("channels", "")) or _CHANNELS_OF_IMAGES.get(str(image).partition("@")[0], 3)
+        for part in parts
+        for image in tables(part.get("image", name))
+    )
+    return 1, channels, _TRIAL_SIDE, _TRIAL_SIDE
+
+
+def _guess_example(function: Any, bindings: Table) -> dict[str, Array]:
+    """A module gets tensors like its weights, and a function NumPy arrays."""
+    place, dtype = Place(), "float32"
+    if is_module(function):
+        import torch
+
+        weights = [each for each in (*function.parameters(), *function.buffers()) if is_floating(each)]
+        like = weights[0] if weights else torch.zeros(())
+        place, dtype = TorchPlace(like.device), type_name(like)
+    wanted = [each for each in parameters_of(function) if each.default is each.empty or each.name in bindings["inputs"]]
+    names = [each.name for each in wanted]
+    if not names or not bindings["inputs"].keys() <= set(names):
+        names = input_names(function, max(len(names), len(bindings["inputs"]), 1), bindings)
+    example = {
+        name: place.empty(_guess_shape(function, name, bindings["inputs"].get(name, {})), dtype) for name in names
+    }
+    for array in example.values():
+        array[...] = 0.5
+    return example
+
+
+@dataclass(frozen=True)
+class _Extent:
+    """An output's extent, in terms of the frame's height (side 0) or width (side 1)."""
+
+    offset: Fraction
+    slope: Fraction = Fraction(0)
+    side: int = 0
+
+    def at(self, frame: Sequence[int]) -> Fraction:
+        return self.slope * frame[self.side] + self.offset
+
+    def as_size(self, sides: Sequence[str]) -> int | str:
+        if not self.slope:
+            return int(self.offset)
+        divisor = math.lcm(self.slope.denominator, self.offset.denominator)
+        offset = f"{'-' if self.offset < 0 else '+'} {abs(self.offset) * divisor}"
+        return f"({sides[self.side]} * {self.slope * divisor} {offset}) / {divisor}"
+
+
+class _Sizes:
+    """Learns how the outputs' shapes follow the frame's size, by calling the function at a few."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        pictures = [(name, axes) for name in network.example if (axes := network.picture_axes(name))]
+        unzoomed = [each for each in pictures if "zoom" not in tables(network.bindings["inputs"].get(each[0], {}))[0]]
+        self.is_fixed = not pictures or "size" in network.bindings.get("frame", {})
+        self.outputs = [[_Extent(Fraction(extent)) for extent in output.shape] for output in network.example_outputs]
+        self.sides: list[str] = []
+        if self.is_fixed:
+            return
+        name, axes = (unzoomed or pictures)[0]
+        self.sides = [f"input_{list(network.example).index(name)}[{axis}]" for axis in axes]
+        self._frame = [network.example[name].shape[axis] for axis in axes]
+        self._extents = [[network.example[name].shape[axis] for axis in axes] for name, axes in pictures]
+        try:
+            doubled = network.run(network.grown(Fraction(2)))
+        except Exception as error:
+            error.add_note("It was tried at twice the example's size. If it takes one size, set the frame's 'size'.")
+            raise
+        self.outputs = [self._follow(*each) for each in zip(network.output_names, self.outputs, doubled, strict=True)]
+
+    def _follow(self, name: str, extents: list[_Extent], doubled: Array) -> list[_Extent]:
+        growth = [after - before.offset for before, after in zip(extents, doubled.shape, strict=False)]
+        moving = [axis for axis, grew in enumerate(growth) if grew]
+        if len(extents) != doubled.ndim or len(moving) not in (0, 2):
+            raise InputError(
+                f"the output {name!r} of {self._network.name} neither follows the height and the width nor is fixed"
+            )
+        for side, axis in enumerate(moving):
+            extents[axis] = _Extent(extents[axis].offset - growth[axis], growth[axis] / self._frame[side], side)
+        return extents
+
+    def multiple(self) -> int:
+        """The least step in the frame's size that the function takes."""
+        for step in _MULTIPLES:
+            frame = [side + step for side in self._frame]
+            factors = [Fraction(after, before) for after, before in zip(frame, self._frame, strict=True)]
+            if any((each[side] * factors[side]).denominator != 1 for each in self._extents for side in (0, 1)):
+                continue
+            with suppress(Exception):  # that is how a function refuses a size
+                shapes = [list(output.shape) for output in self._network.run(self._network.grown(*factors))]
+                if shapes == [[extent.at(frame) for extent in output] for output in self.outputs]:
+                    return step
+        return math.gcd(*self._frame)
+
+
+def _element(array: Array) -> str:
+    return "float32" if is_floating(array) else "int32"
+
+
+def _describe(network: Network) -> tuple[bytes, Table]:
+    """The ONNX file, and its pass file less the `model`."""
+    sizes = _Sizes(network)
+    inputs: dict[str, tuple[str, list[int | None]]] = {}
+    for name, array in network.example.items():
+        free = () if sizes.is_fixed else network.picture_axes(name) or ()
+        inputs[name] = type_name(array), [None if axis in free else extent for axis, extent in enumerate(array.shape)]
+    outputs = {
+        name: (type_name(array), [None if extent.slope else int(extent.offset) for extent in extents])
+        for name, array, extents in zip(network.output_names, network.example_outputs, sizes.outputs, strict=True)
+    }
+    operator = {
+        "callback": "python",
+        "backend": "cuda-interop" if network.place.is_cuda else "cpu",
+        "inputs": {f"input_{index}": {"type": _element(each)} for index, each in enumerate(network.example.values())},
+        "outputs": {
+            f"output_{index}": {"type": _element(array), "shape": [extent.as_size(sizes.sides) for extent in extents]}
+            for index, (array, extents) in enumerate(zip(network.example_outputs, sizes.outputs, strict=True))
+        },
+    }
+    frame = dict(network.bindings.get("frame", {}))
+    if not sizes.is_fixed and "multiple" not in frame:
+        frame["multiple"] = sizes.multiple()
+    settings = without_empty_groups({**network.bindings, "frame": frame, "operators": {_OPERATOR: operator}})
+    settings.pop("fp32_nodes", None)  # they name nodes of the export
+    return one_node_model(_OPERATOR, network.name, inputs, outputs), settings
+
+
+def _open(network: Network) -> _native.Model:
+    model, settings = _describe(network)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "function").write_bytes(model)
+        text = tomli_w.dumps({**settings, "model": "function"}).encode()
+        try:
+            package = _models.pack(_models.open_model(Path(folder, "bindings.toml"), text))
+        except Error as error:
+            raise type(error)(str(error).replace(folder, network.name)) from None
+    return _models.unpack(network.name, package)
+
+
+@dataclass
+class _Callback:
+    network: Network
+
+    def __call__(self, stream: int, inputs: list[_native.View], outputs: list[_native.View]) -> None:
+        """The function gets copies, which it may change or keep."""
+        network, place = self.network, self.network.place
+        with place.ordered_with(stream):
+            types = map(type_name, network.example.values())
+            results = network.run([place.copy(place.open(view, stream), next(types)) for view in inputs])
+            for name, result, view in zip(network.output_names, results, outputs, strict=True):
+                if list(result.shape) != view.shape:
+                    raise InputError(
+                        f"the output {name!r} of {network.name} has the shape {tuple(result.shape)}, and "
+                        f"{tuple(view.shape)} was expected\n  if it rounds sizes, set the frame's 'multiple'"
+                    )
+                place.open(view, stream)[...] = place.adopt(result)
+
+
+def live(
+    function: Callable[..., Any], example: Any = None, bindings: Bindings = None, *, gpu: str | None = None
+) -> Pass:
+    """Makes a pass of an `nn.Module` or any function, with the arguments that `export` takes.
+
+    In each frame the function is given arrays of the example's kind, type and device; CUDA tensors never leave the
+    GPU. With no example, each parameter is the image of its name, as (1, channels, height, width). The function is
+    called a few times here, to learn its outputs' shapes.
+    """
+    parsed = read_bindings(bindings)
+    network = Network(function, _guess_example(function, parsed) if example is None else example, parsed)
+    backend = "cuda-interop" if network.place.is_cuda else "vulkan"
+    return Pass(_open(network), Options(network.name, backend, gpu=gpu, callback=_Callback(network)))

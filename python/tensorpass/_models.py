@@ -1,0 +1,49 @@
+"""Loads models from files and from memory, and packs their files into bytes."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import tomli_w
+
+from tensorpass import _native
+from tensorpass._arguments import StrPath, encode_path
+from tensorpass._ports import list_ports
+
+
+def open_model(path: StrPath, data: bytes | None = None) -> _native.Model:
+    """With `data`, the path is not read, but still gives the format, the name and the folder."""
+    return _native.Model(encode_path(path), data, {}, [])
+
+
+def open_raw(path: StrPath, data: bytes, shapes: Mapping[str, Sequence[int]], outputs: Sequence[str]) -> _native.Model:
+    """With these tensors as buffers, to which no binding is applied."""
+    return _native.Model(encode_path(path), data, shapes, outputs)
+
+
+def open_unbound(path: StrPath) -> _native.Model:
+    """An ONNX file without the bindings in its metadata, so that each of its tensors is a port."""
+    model = open_model(path)
+    if Path(path).suffix.lower() in (".toml", ".tpk"):
+        return model
+    return open_model(f"{Path(path)}.toml", tomli_w.dumps({"model": Path(path).name}).encode())
+
+
+def tensor_names(model: _native.Model, *, outputs: bool) -> list[str]:
+    return list(dict.fromkeys(port.tensor for port in list_ports(model, outputs=outputs)))
+
+
+def pack(model: _native.Model) -> bytes:
+    """A package of all the files that the model was read from, as they were then, with no kernels."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "pass.tpk")
+        model.pack(encode_path(path))
+        return path.read_bytes()
+
+
+def unpack(name: str, package: bytes) -> _native.Model:
+    return open_model(package_name(name), package)
+
+
+def package_name(name: str) -> str:
+    return name if name.lower().endswith(".tpk") else name + ".tpk"
