@@ -1,0 +1,132 @@
+"""Exporting modules, and running what comes out."""
+
+import copy
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import random_image, to_srgb
+
+import tensorpass
+
+torch = pytest.importorskip("torch")
+onnx = pytest.importorskip("onnx")
+from networks import PLAIN, Accumulator, Filter, UNet  # noqa: E402
+
+EXAMPLE = torch.zeros(1, 3, 8, 8)
+
+
+def in_pytorch(module, image):
+    with torch.no_grad():
+        return (
+            module.eval()(torch.tensor(image, dtype=torch.float32).permute(2, 0, 1)[None])[0].permute(1, 2, 0).numpy()
+        )
+
+
+def test_one_file_of_any_size_and_the_module_left_alone(torch_device):
+    module = Filter().to(torch_device).half()
+    before = copy.deepcopy(module.state_dict())
+    path = tensorpass.export(module, EXAMPLE.to(torch_device).half())
+    assert list(Path().iterdir()) == [path] == [Path("Filter.onnx")]
+    assert module.training
+    torch.testing.assert_close(module.state_dict(), before, rtol=0, atol=0)
+    onnx.checker.check_model(path, full_check=True)
+    image = random_image(5, 13)
+    expected = in_pytorch(module.float().cpu(), to_srgb(image))
+    assert np.abs(to_srgb(tensorpass.load(path).run(image)) - expected).max() < 0.01
+
+
+def test_bindings_travel_as_metadata():
+    Path("p.toml").write_text('model = "old.onnx"\n[Inputs.color]\nTransfer = "linear"\nscale = [1, 2, 3]', "utf-16")
+    mapping = {"inputs": {"color": PLAIN | {"scale": np.array([1, 2, 3]), "exposure": None}}}
+    image = random_image(4, 4)
+    expected = in_pytorch(Filter(), image * [1, 2, 3]) / [1, 2, 3]
+    for bindings in ("p.toml", mapping):
+        path = tensorpass.export(Filter(), EXAMPLE, bindings, "new/folder/m.onnx")
+        np.testing.assert_allclose(tensorpass.load(path).run(image), expected, atol=0.01)
+    raw = tensorpass.load(path, raw=True).run(image.transpose(2, 0, 1)[None])
+    np.testing.assert_allclose(raw[0].transpose(1, 2, 0), in_pytorch(Filter(), image), atol=0.01)
+
+
+@pytest.mark.parametrize("how", ["export", "live", "pickled"])
+def test_history_motion_and_jitter_over_a_sequence(how):
+    arguments = Accumulator(), Accumulator.example(), Accumulator.bindings()
+    temporal = tensorpass.load(tensorpass.export(*arguments)) if how == "export" else tensorpass.live(*arguments)
+    temporal = pickle.loads(pickle.dumps(temporal)) if how == "pickled" else temporal
+    motion = np.broadcast_to(np.float32([-1, 0]), (5, 6, 2))
+    for frame in range(5):
+        if frame in (0, 3):
+            previous, total = np.zeros((10, 12, 3)), 0
+        color, jitter = random_image(5, 6, seed=frame), (0.1 * frame, -0.25)
+        outputs = temporal.run({"color": color, "motion": motion}, jitter=jitter, reset=frame == 3)
+        warped = previous[:, np.maximum(np.arange(12) - 2, 0)]
+        previous = color.repeat(2, 0).repeat(2, 1) + 0.5 * warped + jitter[0] - 2 * jitter[1]
+        total = total + color[..., :1]
+        np.testing.assert_allclose(outputs["color"], previous, atol=0.01)
+        np.testing.assert_allclose(outputs["sum"], total, atol=0.01)
+
+
+def test_a_live_module_and_its_export_agree_at_a_size_that_needs_padding():
+    image = random_image(7, 10)
+    exported = tensorpass.load(tensorpass.export(UNet(), EXAMPLE)).run(image)
+    assert exported.shape == image.shape
+    np.testing.assert_allclose(tensorpass.live(UNet()).run(image), exported, atol=0.005)
+
+
+def test_tuples_take_their_names_from_the_bindings():
+    bindings = {"inputs": {"color": PLAIN, "before": {"history": "state"}}}
+    path = tensorpass.export(lambda a, b: (a + b, a * 2), (EXAMPLE, EXAMPLE), bindings, "m.onnx")
+    graph = onnx.load(path).graph
+    assert [each.name for each in (*graph.input, *graph.output)] == ["color", "before", "output", "state"]
+
+
+def test_an_export_that_differs_is_not_written():
+    def counts_its_calls(color, calls=[]):  # noqa: B006
+        calls.append(None)
+        return color + len(calls)
+
+    Path("m.onnx").write_text("the last good one")
+    with pytest.raises(tensorpass.ExportError, match="'output' differs from PyTorch's by"):
+        tensorpass.export(counts_its_calls, EXAMPLE, None, "m.onnx")
+    assert Path("m.onnx").read_text() == "the last good one"
+
+
+def test_a_size_that_the_tracer_bakes_in_goes_to_the_other_exporter(caplog):
+    pytest.importorskip("onnxscript")
+
+    def by_shape(color):
+        width = color.shape[3]
+        return color.sum(3, keepdim=True) / (int(width) if torch.jit.is_tracing() else width) + color
+
+    with caplog.at_level("INFO", "tensorpass"):
+        path = tensorpass.export(by_shape, EXAMPLE + 0.5, {"inputs": {"color": PLAIN}})
+    assert "by torch.export, is within" in caplog.text
+    image = random_image(3, 5)
+    np.testing.assert_allclose(tensorpass.load(path).run(image), image + image.mean(1, keepdims=True), atol=0.01)
+
+
+def test_a_module_of_one_size_is_exported_at_that_size(caplog):
+    table = torch.rand(EXAMPLE.shape)
+    path = tensorpass.export(lambda color: color * table, EXAMPLE)
+    assert "at the example's size alone" in caplog.text
+    assert tensorpass.load(path).run(random_image(8, 8)).shape == (8, 8, 3)
+
+
+@pytest.mark.parametrize(
+    ("bindings", "message"),
+    [
+        ({"inputs": {"color": {"transfer": "gamma"}}}, "gamma"),
+        ({"inputs": {"color": {"tranfser": "log"}}}, "tranfser"),
+        ({"color": PLAIN}, "bindings have no key 'color'"),
+        ({"inputs": {"color": "log"}}, "inputs.color must be a table"),
+        ({"outputs": {"a": {}, "b": {}}}, "the function returns 1"),
+        ({"outputs": {"color": {}}}, "both named 'color'"),
+        ("absent.toml", "absent.toml"),
+    ],
+)
+def test_bad_bindings_are_named(bindings, message):
+    for use in (tensorpass.export, tensorpass.live):
+        with pytest.raises(tensorpass.InputError, match=message):
+            use(Filter(), EXAMPLE, bindings)
+    assert not list(Path().iterdir())
