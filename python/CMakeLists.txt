@@ -1,4 +1,4 @@
-# The Python package. PYTHONPATH=BUILD/python imports it from the build, and the component `python` is the wheel.
+# The Python package. PYTHONPATH=BUILD/python imports it from the build, and pyproject.toml makes the wheel.
 option(TENSORPASS_BUILD_PYTHON "Build the Python package, which needs Python 3.11 or later and nanobind" ON)
 if(NOT TENSORPASS_BUILD_PYTHON)
   return()
@@ -23,3 +23,9 @@ foreach(entry IN LISTS entries)
 endforeach()
 set(program tensorpass${CMAKE_EXECUTABLE_SUFFIX})
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${program} ${package}/bin/${program} SYMBOLIC RESULT ignored)
+
+if(SKBUILD)
+  install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY
+    COMMAND [[${Python_EXECUTABLE}]] [[${PROJECT_SOURCE_DIR}/tools/wheel/vendor.py]]
+            [[$ENV{CONDA_PREFIX}]] [[${PROJECT_BINARY_DIR}]] [[${SKBUILD_PLATLIB_DIR}/tensorpass]])" COMPONENT wheel)
+endif()

@@ -1,5 +1,6 @@
 """Loads models from files and from memory, and packs their files into bytes."""
 
+import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ from tensorpass._ports import list_ports
 
 def open_model(path: StrPath, data: bytes | None = None) -> _native.Model:
     """With `data`, the path is not read, but still gives the format, the name and the folder."""
+    if data is None and os.path.exists(encode_path(path)):
+        path = Path(path).absolute()  # external weights are read later, perhaps from another working folder
     return _native.Model(encode_path(path), data, {}, [])
 
 
@@ -24,9 +27,9 @@ def open_raw(path: StrPath, data: bytes, shapes: Mapping[str, Sequence[int]], ou
 def open_unbound(path: StrPath) -> _native.Model:
     """An ONNX file without the bindings in its metadata, so that each of its tensors is a port."""
     model = open_model(path)
-    if Path(path).suffix.lower() in (".toml", ".tpk"):
+    if Path(path).suffix.lower() in (".toml", ".tpk") or not os.path.exists(path):
         return model
-    return open_model(f"{Path(path)}.toml", tomli_w.dumps({"model": Path(path).name}).encode())
+    return open_model(f"{Path(path).absolute()}.toml", tomli_w.dumps({"model": Path(path).name}).encode())
 
 
 def tensor_names(model: _native.Model, *, outputs: bool) -> list[str]:

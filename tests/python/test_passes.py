@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import pickle
 import shutil
 import threading
@@ -223,10 +224,12 @@ def test_a_pickle_needs_no_files():
         outputs.result.image = "color"
         parameters.amount = 0.5""")
     chain = tensorpass.load("files/chain.toml", precision="fp32")
-    shutil.rmtree("files")
-    copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(chain))))
+    os.chdir("files")
     image = random_image(4, 5)
-    np.testing.assert_array_equal(copy.run(image), chain.run(image))
+    expected, pickled = chain.run(image), pickle.dumps(chain)
+    os.chdir("..")
+    shutil.rmtree("files")
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(pickle.loads(pickled))).run(image), expected)
 
 
 def test_the_gil_is_released(upscaler):
@@ -257,12 +260,13 @@ def test_threads_take_turns():
 
 
 FORK = """
-import os, pickle, sys
+import os, pickle, signal, sys
 import numpy as np
 import tensorpass
 
 def in_child(work):
     if os.fork() == 0:
+        signal.alarm(30)
         try:
             work()
             print("ran")
@@ -285,7 +289,8 @@ same.run(image)
 
 def test_a_fork_is_refused_only_after_a_device_was_opened():
     identity()
-    lines = [line for line in run_python("-c", FORK).splitlines() if not line.startswith(" ")]
+    printed = run_python("-c", FORK, TENSORPASS_VALIDATION="0")  # the layer's exit handler hangs in a forked child
+    lines = [line for line in printed.splitlines() if not line.startswith(" ")]
     assert [line[:23] for line in lines] == ["ran", "this process was forked", "this process was forked", "ran"]
 
 
