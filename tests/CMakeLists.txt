@@ -40,6 +40,15 @@ tp_pytest(cli TENSORPASS_PROGRAM=$<TARGET_FILE:tensorpass_cli>)
 tp_pytest(embedding TENSORPASS_BUILD=${PROJECT_BINARY_DIR})
 tp_pytest(project TENSORPASS_LIBRARY=$<TARGET_FILE:tensorpass>)
 
+# PyTorch and Ray are in an environment of their own, which ./dev test installs. Without it, their tests skip.
+if(TENSORPASS_BUILD_PYTHON)
+  add_test(NAME python COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python
+    --modify PATH=path_list_prepend:${PROJECT_SOURCE_DIR}/.pixi/envs/torch/bin
+    python3 -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/python --junitxml=${PROJECT_BINARY_DIR}/test-results/python.xml)
+endif()
+add_test(NAME ruff_and_mypy COMMAND bash ${PROJECT_SOURCE_DIR}/tools/lint_python.sh)
+set_tests_properties(ruff_and_mypy PROPERTIES SKIP_RETURN_CODE 77)
+
 tp_test(contract tp_contract_fixture)
 tp_test(backends tp_contract_fixture tp_pass)
 add_subdirectory(contract)

@@ -19,10 +19,7 @@ if (($#)); then
 else
   whole=true
   mapfile -t files < <(sources '*.c' '*.cpp' '*.h' '*.hpp')
-  mapfile -t typed < <(sources '*.py' ':!tests')
-  check ruff format --check --quiet
-  check ruff check --quiet
-  check mypy --python-executable "$(command -v python)" "${typed[@]}"
+  check tools/lint_python.sh
 fi
 check clang-format --dry-run --Werror "${files[@]}"
 

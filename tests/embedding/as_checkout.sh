@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# as_checkout.sh DEPS ROOT BUILD COMMAND...: a compiler launcher for a copy of ROOT that FetchContent has put in DEPS.
+# as_checkout.sh COPY COPY_BUILD ROOT BUILD COMMAND...: a compiler launcher for a copy of ROOT that is built in COPY_BUILD.
 # It names the same files by their paths in ROOT and BUILD, so that a compiler cache recognises them.
 set -euo pipefail
-deps=$1 root=$2 build=$3
-shift 3
+copy=$(realpath "$1") copy_build=$(realpath "$2") root=$3 build=$4
+shift 4
 
 command=()
 previous=
@@ -11,8 +11,8 @@ for argument; do
   if [[ $previous == -o || $previous == -MF ]]; then
     argument=$PWD/$argument
   else
-    argument=${argument/"$deps/tensorpass-src"/"$root"}
-    argument=${argument/"$deps/tensorpass-build"/"$build"}
+    argument=${argument//"$copy_build"/"$build"}
+    argument=${argument//"$copy"/"$root"}
   fi
   command+=("$argument")
   previous=$argument

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -25,6 +26,32 @@ def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=1200, **options)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     return done.stdout
+
+
+def settings_for_the_cache(copy, copy_build):
+    """With these CMake variables, the compiler cache has every object of a copy of the sources already."""
+    names = [f"CMAKE_CXX_FLAGS_{setting('CMAKE_BUILD_TYPE').upper()}", "TENSORPASS_WARNINGS_AS_ERRORS"]
+    names += ["CMAKE_UNITY_BUILD", "CMAKE_UNITY_BUILD_BATCH_SIZE"] if setting("CMAKE_UNITY_BUILD") else []
+    launcher = ["bash", Path(__file__).with_name("as_checkout.sh"), copy, copy_build, ROOT, BUILD]
+    launcher += [setting("CMAKE_CXX_COMPILER_LAUNCHER")]
+    return {name: setting(name) for name in names} | {"CMAKE_CXX_COMPILER_LAUNCHER": ";".join(map(str, launcher))}
+
+
+@pytest.fixture(scope="session")
+def origin(tmp_path_factory):
+    """A git repository of the checkout's files as they are now."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("the sources are not a git checkout")
+    folder = tmp_path_factory.mktemp("origin")
+    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
+    for name in listed.split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    run("git", "init", "--initial-branch=main", cwd=folder)
+    run("git", "add", "--all", cwd=folder)
+    run("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-m", "All", cwd=folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, UPSCALER, run, setting
+from conftest import BUILD, ROOT, UPSCALER, run, setting, settings_for_the_cache
 
 VULKAN_PREFIX = Path(setting("TENSORPASS_VULKAN_INCLUDE_DIR")).parent
 # Every Linux system has these.
@@ -89,39 +89,16 @@ def test_the_core_is_under_20_mb_with_all_that_vulkan_needs(bundle):
     assert total < 20e6
 
 
-def snapshot(folder):
-    """A git repository of the checkout's files as they are now."""
-    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
-    for name in listed.split("\0"):
-        if (ROOT / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    run("git", "init", "--initial-branch=main", cwd=folder)
-    run("git", "add", "--all", cwd=folder)
-    run("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-m", "All", cwd=folder)
-    return folder
-
-
-def test_fetch_content(project, tmp_path, check_host):
-    if not (ROOT / ".git").exists():
-        pytest.skip("the sources are not a git checkout")
+def test_fetch_content(project, origin, check_host):
     recipe = re.search(r"```cmake\n(include\(FetchContent\).*?)```", (ROOT / "docs/building.md").read_text(), re.S)[1]
     lists = project / "CMakeLists.txt"
     lists.write_text(lists.read_text().replace("find_package(Vulkan", recipe + "find_package(Vulkan"))
 
-    # With the build's own settings, its compiler cache has every object already.
-    names = ["CXX_COMPILER", "BUILD_TYPE", f"CXX_FLAGS_{setting('CMAKE_BUILD_TYPE').upper()}", "CXX_FLAGS"]
-    names += ["UNITY_BUILD", "UNITY_BUILD_BATCH_SIZE"] if setting("CMAKE_UNITY_BUILD") else []
-    names = [*(f"CMAKE_{name}" for name in names), "TENSORPASS_WARNINGS_AS_ERRORS"]
     fetched = project / "build/_deps"
-    launcher = ["bash", Path(__file__).with_name("as_checkout.sh"), fetched, ROOT, BUILD]
-    program = build(
-        project,
-        setting("CMAKE_PREFIX_PATH").split(";"),
-        f"-DTENSORPASS_URL={snapshot(tmp_path / 'origin').as_uri()}",
-        f"-DCMAKE_CXX_COMPILER_LAUNCHER={';'.join(map(str, launcher))};{setting('CMAKE_CXX_COMPILER_LAUNCHER')}",
-        *(f"-D{name}={setting(name)}" for name in names),
-    )
+    settings = settings_for_the_cache(fetched / "tensorpass-src", fetched / "tensorpass-build")
+    settings |= {name: setting(name) for name in ("CMAKE_CXX_COMPILER", "CMAKE_BUILD_TYPE", "CMAKE_CXX_FLAGS")}
+    options = [f"-D{name}={value}" for name, value in settings.items()]
+    program = build(project, setting("CMAKE_PREFIX_PATH").split(";"), f"-DTENSORPASS_URL={origin.as_uri()}", *options)
     assert links_library_in(program, fetched)
     check_host(program)
 
