@@ -66,7 +66,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("-o", "--output", type=Path, required=True, help="a folder, whose files get the inputs' names")
     parser.add_argument("--run", type=int, default=32, help="frames in each task")
     parser.add_argument("--settle", type=int, default=0, help="frames before each run, for a pass with history")
-    parser.add_argument("--address", help="of a Ray cluster; by default $RAY_ADDRESS, or else a new one here")
+    parser.add_argument("--address", default="auto", help="of a running Ray cluster")
     options = parser.parse_args()
     if options.run < 1 or options.settle < 0:
         parser.error("--run must be at least 1, and --settle at least 0")
@@ -81,8 +81,7 @@ def main() -> None:
     except (tensorpass.Error, OSError) as error:
         raise SystemExit(f"error: {error}") from None
     options.output.mkdir(parents=True, exist_ok=True)
-    if not ray.is_initialized():
-        ray.init(options.address, include_dashboard=False)
+    ray.init(options.address)
     for frame, result in zip(tqdm(files, unit="frame", disable=None), spread(network, files, options), strict=True):
         name = next(iter(frame.values())).name
         tensorpass.write_image(options.output / name, result, network.outputs[0].content)
