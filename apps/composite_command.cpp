@@ -51,7 +51,7 @@ void composite_command(const CompositeOptions& options) {
   const kit::Device& device = *host.device();
   announce_device(host, options.pass);
   Footage footage(device, options.footage);
-  const auto character = std::make_shared<const render::GpuScene>(device, std::move(loaded));
+  const auto character = upload_scene(device, std::move(loaded), options.scene);
   const std::vector<uint32_t> animations = render::choose_animations(character->scene(), options.scene.animations);
   const studio::Placement placement = footage.place(character->bounds());
   const std::unique_ptr<studio::Compositor> compositor = footage.make_compositor(*character, placement);

@@ -105,7 +105,7 @@ void render_command(const RenderOptions& options) {
   const kit::Host host(device_options(options.pass));
   if (host.device() == nullptr) throw std::runtime_error("rendering needs a Vulkan device: " + host.device_error());
   announce_device(host, options.pass);
-  const auto scene = std::make_shared<const render::GpuScene>(*host.device(), std::move(loaded));
+  const auto scene = upload_scene(*host.device(), std::move(loaded), options.scene);
   const render::Director director(scene->scene(), director_desc(options),
                                   render::aspect_of({options.size.width, options.size.height}));
   const int frames = frames_to_render(director, options);

@@ -115,6 +115,8 @@ void add_scene_options(Command& command, SceneOptions& options) {
           "Turns it, counter-clockwise as seen from above")
       .value_name("DEGREES");
   add_choice(command, "--mode", settings.mode, render::kModeNames, "Rasterise, or trace paths");
+  add_choice(command, "--neural", options.neural, render::kNeuralDecodingNames,
+             "Decode neural textures once on load, or at each sample");
   command.option("--bounces", settings.bounces, "Of a traced path (default: 8)").range(0, 1000);
   command.option("--seed", settings.seed, "Of the noise");
   command.option("--animation", options.animations, "A name, an index or none; repeat it to play several")
@@ -179,6 +181,16 @@ render::Scene load_scene_and_warn(const std::string& path) {
   render::Scene scene = render::load_scene(path);
   for (const std::string& warning : scene.warnings) fmt::print(stderr, "warning: {}: {}\n", path, warning);
   return scene;
+}
+
+std::shared_ptr<const render::GpuScene> upload_scene(const kit::Device& device, render::Scene scene,
+                                                     const SceneOptions& options) {
+  const size_t known = scene.warnings.size();
+  auto uploaded = std::make_shared<const render::GpuScene>(device, std::move(scene), options.neural);
+  for (const std::string& warning : std::span(uploaded->scene().warnings).subspan(known)) {
+    fmt::print(stderr, "warning: {}\n", warning);
+  }
+  return uploaded;
 }
 
 }  // namespace app

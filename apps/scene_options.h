@@ -15,6 +15,7 @@ struct SceneOptions {
   std::vector<std::string> materials;   // each "[MATERIAL=]PATH"
   std::string ssao;                     // a path
   bool no_curve = false;
+  render::NeuralDecoding neural = render::NeuralDecoding::OnLoad;
 };
 
 // --pass, --set and --no-curve.
@@ -40,5 +41,8 @@ void set_parameters(render::Renderer& renderer, const SceneOptions& options);
 
 // Prints its warnings on stderr.
 render::Scene load_scene_and_warn(const std::string& path);
+// Prints on stderr the warnings that the device adds.
+std::shared_ptr<const render::GpuScene> upload_scene(const kit::Device& device, render::Scene scene,
+                                                     const SceneOptions& options);
 
 }  // namespace app

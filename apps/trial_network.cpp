@@ -2,10 +2,10 @@
 #include "apps/trial_network.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "base/error.h"
+#include "kit/onnx_writer.h"
 #include "kit/runner.h"
 
 namespace app {
@@ -14,50 +14,28 @@ namespace {
 constexpr int kWidth = 21, kHeight = 6, kChannels = 3, kHidden = 2 * kChannels;
 constexpr float kTolerance = 0.01F;
 
-// Protocol buffers' wire format. The field numbers below are those of onnx.proto.
-std::string varint(uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80U);
-  return bytes + static_cast<char>(value);
-}
-std::string number(uint64_t field, uint64_t value) { return varint(field << 3) + varint(value); }
-std::string nested(uint64_t field, const std::string& bytes) {
-  return varint(field << 3 | 2) + varint(bytes.size()) + bytes;
-}
-
-std::string node(const char* type, std::initializer_list<const char*> inputs, const char* output) {
-  std::string bytes;
-  for (const char* input : inputs) bytes += nested(1, input);
-  return nested(1, bytes + nested(2, output) + nested(3, output) + nested(4, type));
-}
-
 // A box filter from each channel to those of the same colour, negated for the second half of the hidden channels.
-std::string weights(const char* name, int made, int given, int side) {
-  std::string values;
-  for (int index = 0; index < made * given * side * side; ++index) {
-    const int from = index / (side * side) % given;
-    const int to = index / (side * side * given);
-    const float sign = std::max(from, to) < kChannels ? 1 : -1;
-    const auto bits = std::bit_cast<uint32_t>(from % kChannels == to % kChannels ? sign / (side * side) : 0.0F);
-    for (int shift = 0; shift < 32; shift += 8) values += static_cast<char>(bits >> shift);
+void add_box_filter(kit::OnnxWriter& onnx, const char* name, size_t made, size_t given, size_t side) {
+  std::vector<float> values;
+  for (size_t index = 0; index < made * given * side * side; ++index) {
+    const size_t from = index / (side * side) % given;
+    const size_t to = index / (side * side * given);
+    const float sign = std::max(from, to) < size_t{kChannels} ? 1 : -1;
+    values.push_back(from % kChannels == to % kChannels ? sign / static_cast<float>(side * side) : 0.0F);
   }
-  const std::string shape = number(1, made) + number(1, given) + number(1, side) + number(1, side);
-  return nested(5, shape + number(2, 1) + nested(8, name) + nested(9, values));
-}
-
-std::string image_tensor(uint64_t field, const std::string& name) {
-  const std::string shape = nested(1, number(1, 1)) + nested(1, number(1, kChannels)) +
-                            nested(1, nested(2, name + "_height")) + nested(1, nested(2, name + "_width"));
-  return nested(field, nested(1, name) + nested(2, nested(1, number(1, 1) + nested(2, shape))));
+  onnx.add_weights(name, {made, given, side, side}, values);
 }
 
 std::string network() {
-  const std::string graph = node("Conv", {"x", "split"}, "signs") + node("Relu", {"signs"}, "parts") +
-                            node("Conv", {"parts", "join"}, "y") + nested(2, "trial") +
-                            weights("split", kHidden, kChannels, 3) + weights("join", kChannels, kHidden, 1) +
-                            image_tensor(11, "x") + image_tensor(12, "y");
-  const std::string bindings = nested(1, "tensorpass") + nested(2, "inputs.x = {content = 'data'}");
-  return number(1, 8) + nested(7, graph) + nested(8, number(2, 13)) + nested(14, bindings);
+  kit::OnnxWriter onnx;
+  onnx.add_input("x", kChannels);
+  onnx.add_output("y", kChannels);
+  add_box_filter(onnx, "split", kHidden, kChannels, 3);
+  add_box_filter(onnx, "join", kChannels, kHidden, 1);
+  onnx.add_node("Conv", {"x", "split"}, "signs");
+  onnx.add_node("Relu", {"signs"}, "parts");
+  onnx.add_node("Conv", {"parts", "join"}, "y");
+  return onnx.encode("trial", "inputs.x = {content = 'data'}");
 }
 
 // The pass repeats the image's edge.

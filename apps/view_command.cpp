@@ -70,6 +70,7 @@ viewer::Options viewer_options(const std::string& scene, const SceneOptions& opt
     auto [name, values] = parse_parameter(argument);
     b.parameters[{viewer::kEveryPass, name}] = std::move(values);
   }
+  chosen.neural = options.neural;
   chosen.hooks.choose_clips = [options](const render::Scene& loaded) {
     return render::choose_animations(loaded, options.animations);
   };

@@ -10,7 +10,7 @@ target_link_libraries(tp_scene PUBLIC tp_files glm::glm-header-only
                       PRIVATE draco::draco meshoptimizer::meshoptimizer nlohmann_json::nlohmann_json)
 tp_warnings(tp_scene)
 
-file(GLOB render_sources CONFIGURE_DEPENDS *.cpp graph/*.cpp passes/*.cpp path/*.cpp variants/*.cpp)
+file(GLOB render_sources CONFIGURE_DEPENDS *.cpp graph/*.cpp passes/*.cpp path/*.cpp texture/*.cpp variants/*.cpp)
 add_library(tp_render STATIC ${render_sources})
 target_link_libraries(tp_render PUBLIC tp_kit tp_scene)
 tp_warnings(tp_render)

@@ -10,10 +10,19 @@
 
 namespace render {
 
+class GpuTextures;
+
+// When a neural texture's network runs.
+enum class NeuralDecoding : uint8_t { OnLoad, PerSample };
+inline constexpr std::array<std::string_view, 2> kNeuralDecodingNames{"load", "sample"};
+
 class GpuScene {
  public:
-  // Blocks while it uploads, and then drops the scene's images.
-  GpuScene(const kit::Device& device, Scene scene);
+  // Blocks while it uploads, and then drops the scene's images, chains and neural textures. It may add warnings.
+  GpuScene(const kit::Device& device, Scene scene, NeuralDecoding decoding = NeuralDecoding::OnLoad);
+  GpuScene(const GpuScene&) = delete;
+  GpuScene& operator=(const GpuScene&) = delete;
+  ~GpuScene();
 
   const kit::Device& device() const { return device_; }
   const Scene& scene() const { return scene_; }
@@ -30,7 +39,11 @@ class GpuScene {
   };
   const Buffers& buffers() const { return buffers_; }
   // The array that materials index.
-  const kit::Descriptor& textures() const { return textures_; }
+  const kit::Descriptor& textures() const;
+  // Of all levels of its images, and of the neural textures that shaders decode.
+  uint64_t texture_bytes() const;
+  // The specialisation constants of a shader that calls surface_at: its own, with surface.glsl's set.
+  std::vector<uint32_t> surface_constants(std::vector<uint32_t> own = {}) const;
 
  private:
   // In a primitive's own space.
@@ -42,7 +55,6 @@ class GpuScene {
 
   Reach measure(const Primitive& primitive) const;
   void upload_materials();
-  int32_t add_texture(const Texture& texture, bool srgb);
 
   const kit::Device& device_;
   Scene scene_;
@@ -50,9 +62,7 @@ class GpuScene {
   Bounds bounds_;
   std::vector<Reach> reaches_;
   Buffers buffers_;
-  std::map<std::pair<uint32_t, bool>, kit::GpuImage> images_;  // by index, and whether it is read as sRGB
-  std::map<Sampler, kit::Owned<VkSampler>> samplers_;
-  kit::Descriptor textures_;
+  std::unique_ptr<const GpuTextures> textures_;
 };
 
 class GpuEnvironment {

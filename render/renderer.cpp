@@ -88,7 +88,7 @@ std::shared_ptr<const GpuEnvironment> own_environment(const GpuScene& scene) {
 // What outlasts a graph.
 struct Lasting {
   explicit Lasting(std::shared_ptr<const GpuScene> shared)
-      : scene(std::move(shared)), shaders(scene->device()), pipelines(scene->device()) {}
+      : scene(std::move(shared)), shaders(scene->device()), pipelines(*scene) {}
 
   std::shared_ptr<const GpuScene> scene;
   ShaderCache shaders;

@@ -26,6 +26,7 @@ struct Options {
   std::vector<render::ShaderDesc> shaders;
   glm::uvec2 window_size{1440, 810};
   std::string screenshot_folder;  // empty means the current one
+  render::NeuralDecoding neural = render::NeuralDecoding::OnLoad;
   Hooks hooks;
 };
 

@@ -93,7 +93,7 @@ void Stage::load_files(const Request& request, bool look_again) {
   scene_.update(key_for(request.scene, scene_.key()), [this](const FileKey& key) {
     render::Scene scene =
         options_.hooks.load_scene ? options_.hooks.load_scene(key.path) : render::load_scene(key.path);
-    const auto gpu = std::make_shared<const render::GpuScene>(device_, std::move(scene));
+    const auto gpu = std::make_shared<const render::GpuScene>(device_, std::move(scene), options_.neural);
     const auto info = std::make_shared<SceneInfo>(describe(key.path, *gpu));
     if (options_.hooks.choose_clips && key.path == options_.request.scene)
       info->default_clips = options_.hooks.choose_clips(gpu->scene());

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 
 namespace kit {
@@ -19,6 +20,9 @@ inline float linear_to_srgb(float light) {
 
 // NaN becomes 0.
 inline float saturate(float value) { return value > 0 ? std::min(value, 1.0F) : 0; }
+inline std::byte to_unorm8(float value) {
+  return static_cast<std::byte>(static_cast<int>(saturate(value) * 510 + 1) / 2);
+}
 
 // Rounds light to the nearest 8-bit sRGB code. No bin is wide enough to hold two of the steps between codes.
 class SrgbTable {

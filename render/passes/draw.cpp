@@ -55,15 +55,17 @@ std::string_view fragment_shader(DrawKind kind, DrawForm form) {
   return kind == DrawKind::Blend ? embedded::blend_frag_spv : embedded::visibility_frag_spv;
 }
 
-kit::Owned<VkPipeline> make_draw_pipeline(const kit::Device& device, VkPipelineLayout layout, DrawKind kind,
+kit::Owned<VkPipeline> make_draw_pipeline(const GpuScene& scene, VkPipelineLayout layout, DrawKind kind,
                                           DrawForm form) {
+  const kit::Device& device = scene.device();
   const bool cutout = form != DrawForm::Solid;
   const bool blends = kind == DrawKind::Blend;
   const uint32_t colors = kind == DrawKind::Shadow ? 0 : 1;
   const kit::ShaderStage vertex(device, VK_SHADER_STAGE_VERTEX_BIT,
                                 form == DrawForm::Impostor ? embedded::impostor_vert_spv : embedded::draw_vert_spv,
                                 {cutout});
-  const kit::ShaderStage fragment(device, VK_SHADER_STAGE_FRAGMENT_BIT, fragment_shader(kind, form), {cutout});
+  const kit::ShaderStage fragment(device, VK_SHADER_STAGE_FRAGMENT_BIT, fragment_shader(kind, form),
+                                  scene.surface_constants({cutout}));
   const std::array stages{vertex.info(), fragment.info()};
   const VkFormat format = blends ? VK_FORMAT_R16G16B16A16_SFLOAT : VK_FORMAT_R32G32_UINT;
   const VkPipelineRenderingCreateInfo rendering{.sType = VK_STRUCTURE_TYPE_PIPELINE_RENDERING_CREATE_INFO,
@@ -140,7 +142,7 @@ void DrawPipelines::bind(kit::Recorder& recorder, DrawKind kind, DrawForm form, 
   auto found = pipelines_.find({kind, form});
   if (found == pipelines_.end()) {
     Pipeline made{{device_, arguments}};
-    made.handle = make_draw_pipeline(device_, made.layout.handle(), kind, form);
+    made.handle = make_draw_pipeline(scene_, made.layout.handle(), kind, form);
     found = pipelines_.emplace(std::pair(kind, form), std::move(made)).first;
   }
   device_.vk().vkCmdBindPipeline(recorder.commands(), VK_PIPELINE_BIND_POINT_GRAPHICS, found->second.handle.get());

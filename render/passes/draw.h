@@ -15,7 +15,7 @@ bool in_frustum(const Bounds& bounds, const glm::mat4& clip_from_relative, const
 // Each is made when it is first needed.
 class DrawPipelines {
  public:
-  explicit DrawPipelines(const kit::Device& device) : device_(device) {}
+  explicit DrawPipelines(const GpuScene& scene) : device_(scene.device()), scene_(scene) {}
 
   void bind(kit::Recorder& recorder, DrawKind kind, DrawForm form, const kit::Arguments& arguments);
 
@@ -26,6 +26,7 @@ class DrawPipelines {
   };
 
   const kit::Device& device_;
+  const GpuScene& scene_;
   std::map<std::pair<DrawKind, DrawForm>, Pipeline> pipelines_;
 };
 

@@ -28,12 +28,14 @@ layout(buffer_reference, scalar, buffer_reference_align = 8) readonly buffer Ins
 
 const int kBaseColorMap = 0, kEmissiveMap = 1, kMetallicRoughnessMap = 2, kNormalMap = 3, kOcclusionMap = 4;
 const uint kBlend = 1, kDoubleSided = 2, kUnlit = 4;
+const uint kNormalsLackZ = 64;
 
 struct Map {
   mat3x2 uv_transform;
   int texture;  // negative if the material has no such map
   uint uv_set;
   float most_taps;  // of anisotropic filtering
+  uint neural;      // if not 0, the material's neural texture has the map, and `texture` at most its alpha
 };
 
 struct Material {
@@ -43,6 +45,7 @@ struct Material {
   float metallic, roughness, specular, normal_scale, occlusion_strength;
   uint flags;
   Map maps[5];
+  uvec2 neural;  // the address of a NeuralTexture, or 0
 };
 layout(buffer_reference, scalar, buffer_reference_align = 4) readonly buffer Materials { Material at[]; };
 

@@ -36,7 +36,7 @@ Resource add_gbuffer(Frame& frame, Resource visibility) {
                    named("depth", TP_CONTENT_DATA, 1, VK_FORMAT_R32_SFLOAT),
                    named("motion", TP_CONTENT_DATA, 2, VK_FORMAT_R32G32_SFLOAT)},
                   {},
-                  {has_impostors(frame.scene.scene())}});
+                  frame.scene.surface_constants({has_impostors(frame.scene.scene())})});
   return face;
 }
 

@@ -2,6 +2,9 @@
 #ifndef SURFACE_GLSL
 #define SURFACE_GLSL
 #include "render/passes/brdf.glsl"
+#include "render/texture/neural.glsl"
+
+layout(constant_id = 3) const bool kNeural = false;  // some material has Map::neural
 
 struct Triangle {
   uint instance;
@@ -70,29 +73,54 @@ mat3x2 map_uvs(Map map, mat3x4 sets) {
 // lavapipe's ignores the gradients that it is given, and so blurs the seams of a mesh.
 vec4 filter_map(Map map, vec2 uv, vec2 dx, vec2 dy) {
   const vec2 size = vec2(textureSize(textures[nonuniformEXT(map.texture)], 0));
-  const float x = length(dx * size), y = length(dy * size), longer = max(max(x, y), 1e-9);
-  const float taps = clamp(ceil(longer / max(min(x, y), 1) - 0.25), 1, map.most_taps);
-  const float level = log2(max(longer / taps, min(x, y)));
+  const Footprint footprint = footprint_of(size, dx, dy, map.most_taps);
   vec4 sum = vec4(0);
-  [[dont_unroll]] for (int i = 0; i < int(taps); ++i) {
-    sum += textureLod(textures[nonuniformEXT(map.texture)], uv + (x > y ? dx : dy) * ((i + 0.5) / taps - 0.5), level);
+  [[dont_unroll]] for (int i = 0; i < int(footprint.taps); ++i) {
+    sum += textureLod(textures[nonuniformEXT(map.texture)], uv + tap_offset(footprint, i), footprint.level);
   }
-  return sum / taps;
+  return sum / footprint.taps;
+}
+
+// The coordinates at a place, and their changes to the next pixel across and down.
+mat3x2 map_place(Map map, mat3x4 uv_sets, Place place) {
+  const mat3x2 uvs = map_uvs(map, uv_sets);
+  const mat2 edges = mat2(uvs[1] - uvs[0], uvs[2] - uvs[0]);
+  return mat3x2(uvs[0] + edges * place.weights.yz, edges * place.dx.yz, edges * place.dy.yz);
 }
 
 // Define READ_TEXTURE(sampler, uv, dx, dy) first to read textures another way.
 vec4 read_map(Map map, mat3x4 uv_sets, Place place) {
   if (map.texture < 0) return vec4(1);
-  const mat3x2 uvs = map_uvs(map, uv_sets);
-  const mat2 edges = mat2(uvs[1] - uvs[0], uvs[2] - uvs[0]);
-  const vec2 uv = uvs[0] + edges * place.weights.yz, dx = edges * place.dx.yz, dy = edges * place.dy.yz;
+  const mat3x2 at = map_place(map, uv_sets, place);
 #ifdef READ_TEXTURE
-  return READ_TEXTURE(textures[nonuniformEXT(map.texture)], uv, dx, dy);
+  return READ_TEXTURE(textures[nonuniformEXT(map.texture)], at[0], at[1], at[2]);
 #else
-  return filter_map(map, uv, dx, dy);
+  return filter_map(map, at[0], at[1], at[2]);
 #endif
 }
 
+// Factors on what read_map gives, for the maps in slots `first` to `last`: 1 unless they are decoded per sample. Maps
+// that are placed and sampled alike share their runs of the network.
+NeuralMaps read_neural_maps(Triangle triangle, Place place, int first, int last) {
+  NeuralMaps maps = NeuralMaps(vec4(1), vec4(1), vec4(1)), decoded = maps;
+  if (!kNeural) return maps;
+  mat3x2 decoded_at = mat3x2(0);
+  uint decoded_as = 0;
+  [[dont_unroll]] for (int slot = first; slot <= last; ++slot) {
+    const Map map = MATERIAL(triangle).maps[slot];
+    if (map.neural == 0) continue;
+    const mat3x2 at = map_place(map, CORNERS(mat3x4, triangle, uv_sets), place);
+    if (map.neural != decoded_as || at != decoded_at) {
+      decoded = filter_neural(MATERIAL(triangle).neural, map, at[0], at[1], at[2]);
+    }
+    decoded_at = at;
+    decoded_as = map.neural;
+    copy_neural_map(slot, decoded, maps);
+  }
+  return maps;
+}
+
+// Without a neural texture's colour, but with its alpha.
 vec4 base_color_at(Triangle triangle, Place place) {
   return MATERIAL(triangle).base_color * (CORNERS(mat3x4, triangle, color) * place.weights) *
          read_map(MATERIAL(triangle).maps[kBaseColorMap], CORNERS(mat3x4, triangle, uv_sets), place);
@@ -114,7 +142,8 @@ mat2x3 tangent_frame(Triangle triangle, Place place, mat3x2 uvs, vec3 n) {
   return mat2x3(tangent, bitangent * sign(side));
 }
 
-void find_normals(inout Surface surface, Triangle triangle, Place place, mat3x4 uv_sets, vec3 to_viewer) {
+void find_normals(inout Surface surface, Triangle triangle, Place place, mat3x4 uv_sets, vec3 neural,
+                  vec3 to_viewer) {
   const vec3 edge1 = unit_or(triangle.corners[1] - triangle.corners[0], vec3(0));
   const vec3 edge2 = unit_or(triangle.corners[2] - triangle.corners[0], vec3(0));
   const vec3 face = unit_or(cross(edge1, edge2) * frame.instances.at[triangle.instance].handedness, to_viewer);
@@ -124,8 +153,9 @@ void find_normals(inout Surface surface, Triangle triangle, Place place, mat3x4 
   const vec3 dx = unit_or(normals * (place.weights + place.dx), face) - n;
   const vec3 dy = unit_or(normals * (place.weights + place.dy), face) - n;
   const Map map = MATERIAL(triangle).maps[kNormalMap];
-  if (map.texture >= 0) {
-    const vec3 mapped = read_map(map, uv_sets, place).xyz * 2 - 1;
+  if (map.texture >= 0 || map.neural != 0) {
+    vec3 mapped = read_map(map, uv_sets, place).xyz * neural * 2 - 1;
+    if ((MATERIAL(triangle).flags & kNormalsLackZ) != 0) mapped.z = sqrt(saturate(1 - dot(mapped.xy, mapped.xy)));
     const mat2x3 axes = tangent_frame(triangle, place, map_uvs(map, uv_sets), n);
     n = unit_or(axes * mapped.xy * MATERIAL(triangle).normal_scale + n * mapped.z, n);
   }
@@ -137,14 +167,16 @@ void find_normals(inout Surface surface, Triangle triangle, Place place, mat3x4 
 
 Surface surface_at(Triangle triangle, Place place, vec3 to_viewer) {
   const mat3x4 uv_sets = CORNERS(mat3x4, triangle, uv_sets);
-  const vec4 base = clamp(base_color_at(triangle, place), 0, 1);
-  const vec4 factors = read_map(MATERIAL(triangle).maps[kMetallicRoughnessMap], uv_sets, place);
-  const float occlusion = read_map(MATERIAL(triangle).maps[kOcclusionMap], uv_sets, place).r;
-  const vec3 glow = read_map(MATERIAL(triangle).maps[kEmissiveMap], uv_sets, place).rgb;
+  const NeuralMaps neural = read_neural_maps(triangle, place, kBaseColorMap, kOcclusionMap);
+  const vec4 base = clamp(base_color_at(triangle, place) * vec4(neural[0].rgb, 1), 0, 1);
+  const vec4 factors =
+      read_map(MATERIAL(triangle).maps[kMetallicRoughnessMap], uv_sets, place) * vec4(1, neural[1].a, neural[2].a, 1);
+  const float occlusion = read_map(MATERIAL(triangle).maps[kOcclusionMap], uv_sets, place).r * neural[0].a;
+  const vec3 glow = read_map(MATERIAL(triangle).maps[kEmissiveMap], uv_sets, place).rgb * neural[2].rgb;
 
   Surface surface;
   surface.position = triangle.corners * place.weights;
-  find_normals(surface, triangle, place, uv_sets, to_viewer);
+  find_normals(surface, triangle, place, uv_sets, neural[1].xyz, to_viewer);
   surface.finish = Finish(base.rgb, saturate(MATERIAL(triangle).metallic * factors.b),
                           saturate(MATERIAL(triangle).roughness * factors.g), saturate(MATERIAL(triangle).specular));
   surface.alpha = base.a;

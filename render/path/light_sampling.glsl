@@ -144,7 +144,8 @@ LightSample sample_emitters(LightTables tables, vec3 position, uint instance_bit
   if (!(density > 0) || !shines_back_along(triangle, direction)) return kNoLight;
 
   vec3 radiance = MATERIAL(triangle).emissive *
-                  read_map(MATERIAL(triangle).maps[kEmissiveMap], CORNERS(mat3x4, triangle, uv_sets), place).rgb;
+                  read_map(MATERIAL(triangle).maps[kEmissiveMap], CORNERS(mat3x4, triangle, uv_sets), place).rgb *
+                  read_neural_maps(triangle, place, kEmissiveMap, kEmissiveMap)[2].rgb;
   if (kHasAlpha) radiance *= coverage(triangle, place);
   return LightSample(direction, distance, radiance / density, density);
 }

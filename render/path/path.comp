@@ -100,7 +100,7 @@ void add_direct_light(inout Path path, Turn turn) {
     spare.gain = vec3(0);
   } else if (path.bounce > 0 && peak(spare.gain) > 0) {
     const float share = max(peak(spare.gain) / (peak(ray.gain) + peak(spare.gain)), kLeastShare);
-    const bool takes_spare = to_fraction(uvec2(hash(loose_bits(path.sequence)))).x < share;
+    const bool takes_spare = to_fraction(uvec2(hash_bits(loose_bits(path.sequence)))).x < share;
     if (takes_spare) ray = spare;
     ray.gain /= takes_spare ? share : 1 - share;
     spare.gain = vec3(0);

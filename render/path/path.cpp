@@ -47,7 +47,8 @@ struct RayTracer::State {
   explicit State(const GpuScene& scene)
       : geometry(scene),
         emitters(scene),
-        path_shader(scene.device(), embedded::path_comp_spv, {geometry.has_alpha(), tile_side(scene.device())}),
+        path_shader(scene.device(), embedded::path_comp_spv,
+                    scene.surface_constants({geometry.has_alpha(), tile_side(scene.device())})),
         occlusion_shader(scene.device(), embedded::traced_ao_comp_spv,
                          {geometry.has_alpha(), has_levels(scene.scene())}) {}
 

@@ -2,13 +2,7 @@
 #ifndef SAMPLING_GLSL
 #define SAMPLING_GLSL
 #include "render/passes/brdf.glsl"
-
-// Wellons's lowbias32.
-uint hash(uint x) {
-  x = (x ^ x >> 16) * 0x7feb352du;
-  x = (x ^ x >> 15) * 0x846ca68bu;
-  return x ^ x >> 16;
-}
+#include "render/passes/hash.glsl"
 
 vec2 to_fraction(uvec2 bits) { return vec2(bits >> 8) / 16777216; }
 
@@ -19,7 +13,7 @@ struct Sequence {
 };
 
 Sequence for_pixel(Sequence picture, ivec2 pixel) {
-  return Sequence(hash(hash(picture.seed) + uint(pixel.y << 16 | pixel.x)), picture.index);
+  return Sequence(hash_bits(hash_bits(picture.seed) + uint(pixel.y << 16 | pixel.x)), picture.index);
 }
 
 // Each bit is flipped by a hash of the bits below it.
@@ -32,18 +26,18 @@ uint scramble(uint x, uint seed) {
 }
 
 uvec2 draw(inout Sequence sequence) {
-  sequence.seed = hash(sequence.seed + 0x9e3779b9u);
+  sequence.seed = hash_bits(sequence.seed + 0x9e3779b9u);
   const uint first = bitfieldReverse(scramble(bitfieldReverse(sequence.index), sequence.seed));
   uint second = first ^ (first & 0xaaaaaaaau) >> 1;  // Pascal's triangle, modulo 2
   second ^= (second & 0xccccccccu) >> 2;
   second ^= (second & 0xf0f0f0f0u) >> 4;
   second ^= (second & 0xff00ff00u) >> 8;
   second ^= second >> 16;
-  return bitfieldReverse(uvec2(scramble(first, hash(sequence.seed ^ 1)), scramble(second, hash(sequence.seed ^ 2))));
+  return bitfieldReverse(uvec2(scramble(first, hash_bits(sequence.seed ^ 1)), scramble(second, hash_bits(sequence.seed ^ 2))));
 }
 
 // For a choice that needs no even spread. It differs after each draw.
-uint loose_bits(Sequence sequence) { return hash(sequence.seed ^ hash(sequence.index)); }
+uint loose_bits(Sequence sequence) { return hash_bits(sequence.seed ^ hash_bits(sequence.index)); }
 
 // Right-handed, with the unit vector as z (Duff and others, 2017).
 mat3 axes_about(vec3 z) {

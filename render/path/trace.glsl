@@ -120,7 +120,7 @@ void try_triangle(Corners all, uint triangle, LocalRay ray, inout Query query, i
   if (!(distance > query.near && distance < query.far)) return;
   const Hit found = Hit(ray.first_instance + a.w, b.w, weights.yz / (weights.x + weights.y + weights.z));
   if (kHasAlpha && (c.w & kSeeThrough) != 0) {
-    const float chance = to_fraction(uvec2(hash(hash(query.noise + found.instance) + found.triangle))).x;
+    const float chance = to_fraction(uvec2(hash_bits(hash_bits(query.noise + found.instance) + found.triangle))).x;
     if (chance >= coverage(load_triangle(found.instance, found.triangle), exactly_at(found.weights))) return;
   }
   query.far = distance;

@@ -26,8 +26,10 @@ constexpr std::array kExtensions{"EXT_mesh_gpu_instancing",
                                  "KHR_texture_transform",
                                  "MSFT_lod",
                                  kLodExtension,
+                                 "MSFT_texture_dds",
                                  "TP_bake",
-                                 "TP_lighting"};
+                                 "TP_lighting",
+                                 "TP_neural_texture"};
 constexpr std::string_view kPartlyRead = "KHR_materials_specular";
 
 // The position of `name` among an enumeration's names.

@@ -75,6 +75,7 @@ class GltfFile {
   // Refuses elements of another size, and numbers that are not in range.
   std::vector<float> floats(size_t accessor, size_t components);
   kit::Image image(size_t index);
+  std::span<const std::byte> view_bytes(size_t index) { return view(index).bytes; }
 
   // A primitive's KHR_draco_mesh_compression, with each attribute scaled as its accessor says.
   struct Decoded {

@@ -280,37 +280,40 @@ Material MeshReader::read_material(const Json& json) {
   if (alpha_mode != "opaque" && alpha_mode != "mask" && alpha_mode != "blend") {
     refuse("{:?} is not an alpha mode", alpha_mode);
   }
-  return {.base_color = glm::clamp(numbers(pbr, "baseColorFactor", glm::vec4(1)), 0.0F, 1.0F),
-          .metallic = std::clamp(number(pbr, "metallicFactor", 1), 0.0F, 1.0F),
-          .roughness = std::clamp(number(pbr, "roughnessFactor", 1), 0.0F, 1.0F),
-          .specular = std::clamp(number(specular, "specularFactor", 1), 0.0F, 1.0F),
-          .emissive = glm::clamp(numbers(json, "emissiveFactor", glm::vec3(0)) * strength, 0.0F, kMaxMagnitude),
-          .normal_scale = number(member(json, "normalTexture"), "scale", 1),
-          .occlusion_strength = number(member(json, "occlusionTexture"), "strength", 1),
-          .alpha_cutoff = alpha_mode == "mask" ? std::max(number(json, "alphaCutoff", 0.5F), 0.0F) : 0,
-          .blend = alpha_mode == "blend",
-          .double_sided = json.value("doubleSided", false),
-          .unlit = !extension(json, "KHR_materials_unlit").is_null(),
-          .textures = {read_texture(member(pbr, "baseColorTexture")), read_texture(member(json, "emissiveTexture")),
-                       read_texture(member(pbr, "metallicRoughnessTexture")),
-                       read_texture(member(json, "normalTexture")), read_texture(member(json, "occlusionTexture"))},
-          .name = text(json, "name")};
+  return {
+      .base_color = glm::clamp(numbers(pbr, "baseColorFactor", glm::vec4(1)), 0.0F, 1.0F),
+      .metallic = std::clamp(number(pbr, "metallicFactor", 1), 0.0F, 1.0F),
+      .roughness = std::clamp(number(pbr, "roughnessFactor", 1), 0.0F, 1.0F),
+      .specular = std::clamp(number(specular, "specularFactor", 1), 0.0F, 1.0F),
+      .emissive = glm::clamp(numbers(json, "emissiveFactor", glm::vec3(0)) * strength, 0.0F, kMaxMagnitude),
+      .normal_scale = number(member(json, "normalTexture"), "scale", 1),
+      .occlusion_strength = number(member(json, "occlusionTexture"), "strength", 1),
+      .alpha_cutoff = alpha_mode == "mask" ? std::max(number(json, "alphaCutoff", 0.5F), 0.0F) : 0,
+      .blend = alpha_mode == "blend",
+      .double_sided = json.value("doubleSided", false),
+      .unlit = !extension(json, "KHR_materials_unlit").is_null(),
+      .textures = {read_texture(member(pbr, "baseColorTexture")), read_texture(member(json, "emissiveTexture")),
+                   read_texture(member(pbr, "metallicRoughnessTexture")),
+                   read_texture(member(json, "normalTexture"), true), read_texture(member(json, "occlusionTexture"))},
+      .name = text(json, "name"),
+      .neural = stored_.neural(json)};
 }
 
-std::optional<Texture> MeshReader::read_texture(const Json& use) {
+std::optional<Texture> MeshReader::read_texture(const Json& use, bool normals) {
   if (use.is_null()) return std::nullopt;
   const Json& transform = extension(use, "KHR_texture_transform");
   const size_t uv_set = natural(transform, "texCoord", natural(use, "texCoord", 0));
   check_limit(uv_set, UINT16_MAX, "sets of texture coordinates");
   return file_.with("textures", natural(use.at("index")), [&](const Json& json) -> std::optional<Texture> {
-    if (!json.contains("source")) {
-      warn(scene_, "textures that have no PNG or JPEG image are left out");
+    const std::optional<uint32_t> chain = stored_.chain(json);
+    if (!json.contains("source") && !chain) {
+      warn(scene_, "textures that have no PNG, JPEG or DDS image are left out");
       return std::nullopt;
     }
     return Texture{
-        image(natural(json.at("source"))),
+        json.contains("source") ? image(natural(json.at("source"))) : stored_.decoded_image(*chain, normals),
         json.contains("sampler") ? file_.with("samplers", natural(json.at("sampler")), read_sampler) : Sampler{},
-        static_cast<uint32_t>(uv_set), read_uv_transform(transform)};
+        static_cast<uint32_t>(uv_set), read_uv_transform(transform), chain};
   });
 }
 

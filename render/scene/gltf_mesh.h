@@ -3,6 +3,7 @@
 
 #include "render/scene/gltf_file.h"
 #include "render/scene/gltf_origins.h"
+#include "render/scene/gltf_textures.h"
 
 namespace render {
 
@@ -44,13 +45,14 @@ class MeshReader {
 
   MaterialUse material(size_t index);
   Material read_material(const Json& json);
-  std::optional<Texture> read_texture(const Json& use);
+  std::optional<Texture> read_texture(const Json& use, bool normals = false);
   UvSets assign_uv_sets(Material& material);
   uint32_t image(size_t index);
 
   GltfFile& file_;
   Scene& scene_;
   GltfOrigins& origins_;
+  StoredTextureReader stored_{file_, scene_, origins_};
   // From the file's indices.
   std::map<size_t, Mesh> meshes_;
   std::map<size_t, MaterialUse> materials_;

@@ -17,6 +17,7 @@ struct GltfOrigins {
   };
 
   std::map<uint32_t, size_t> nodes, materials, images;
+  std::map<uint32_t, size_t> chains, neural_textures;  // to its DDS images, and to its extension's list
   std::map<uint32_t, Part> primitives;
   std::map<uint32_t, std::array<size_t, 2>> uv_sets;  // by material: the file's sets that became uv0 and uv1
 };
