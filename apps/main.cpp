@@ -27,6 +27,7 @@ static void add_commands(CommandLine& program) {
   ADD_COMMAND(fit);
   ADD_COMMAND(composite);
   ADD_COMMAND(bake);
+  ADD_COMMAND(simplify);
   ADD_COMMAND(doctor);
 
 #undef ADD_COMMAND

@@ -1,0 +1,96 @@
+// A material function or SSAO, which runs inside the renderer's frame.
+#include <algorithm>
+#include <cstring>
+
+#include "base/spelling.h"
+#include "render/variants/glsl.h"
+#include "render/variants/screen_shaders.h"
+#include "studio/simplify/subject.h"
+
+namespace studio::simplify {
+namespace {
+
+class ScreenSubject : public Subject {
+ public:
+  ScreenSubject(const kit::Device& device, const Options& options, render::ShaderKind shader_kind)
+      : views_(options.load_views()),
+        faults_(device, sizeof(uint32_t), 0, kit::Memory::Download),
+        desc_{.kind = shader_kind,
+              .path = options.shader,
+              .material = options.material,
+              .fault_count = faults_.address()} {
+    const bool is_ssao = shader_kind == render::ShaderKind::Ssao;
+    kind = shader_kind;
+    text = render::read_glsl(options.shader, false);
+    prelude = is_ssao ? "" : "#include \"render/variants/material.glsl\"\n";
+    entries = is_ssao ? std::vector<std::string>{"ambient_occlusion", "blurred_occlusion"}
+                      : std::vector<std::string>{"material"};
+    if (text.find("_RATE ") == std::string::npos) stages = entries;
+    image_names = {!options.image.empty() ? options.image : is_ssao ? "ao" : "color"};
+    extent = views_.renderer.extent;
+    frame_count = views_.shots.size();
+
+    render::RendererDesc desc = views_.renderer;
+    if (is_ssao) desc.settings.ao = render::Ao::Screen;
+    desc.settings.shadows = desc.settings.shadows && (image_names[0] == "color" || image_names[0] == "radiance");
+    desc.shaders = {desc_};
+    renderer_.emplace(views_.scene, desc);
+    if (!renderer_->images().contains(image_names[0])) {
+      kit::refuse("the frame has no image '{}'{}", image_names[0],
+                  tensorpass::suggest(image_names[0], render::kImageNames));
+    }
+  }
+
+  std::string write(const Candidate& candidate, const std::string& folder, const std::string& name) const override {
+    std::string rates;
+    for (const Rate& rate : candidate.rates) {
+      rates += fmt::format("#define {0}_RATE {1}\n#define {0}_TOLERANCE {2}\n", render::kRateNames[rate.stage],
+                           rate.spacing, rate.tolerance);
+    }
+    const std::string file = name + (kind == render::ShaderKind::Ssao ? ".comp" : ".glsl");
+    write_text(folder + "/" + file, with_heading(candidate, rates + candidate.code));
+    return file;
+  }
+
+  void load(std::span<const std::string> paths) override {
+    desc_.variants = render::VariantSet{kind};
+    for (const std::string& path : paths) desc_.variants->variants.push_back({.path = path, .milliseconds = 1});
+    renderer_->set_shaders({desc_});
+  }
+
+  Run run(size_t variant, size_t frame, int repeats) override {
+    render::Settings settings = renderer_->settings();
+    settings.first_variant = static_cast<uint32_t>(variant);
+    renderer_->set_settings(settings);
+    std::ranges::fill(faults_.mapped(), std::byte{0});
+    Run result{.milliseconds = std::numeric_limits<double>::max()};
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      const std::vector<render::PassTime> times = renderer_->render(views_.shots[frame]);
+      result.milliseconds =
+          std::min(result.milliseconds, std::ranges::find(times, desc_.name(), &render::PassTime::name)->milliseconds);
+    }
+    uint32_t faults = 0;
+    std::memcpy(&faults, faults_.mapped().data(), sizeof(faults));
+    result.faults = faults;
+    result.images = {renderer_->images().at(image_names[0])};
+    return result;
+  }
+
+ private:
+  Views views_;
+  kit::Buffer faults_;
+  render::ShaderDesc desc_;
+  std::optional<render::Renderer> renderer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> make_screen_subject(const kit::Device& device, const Options& options,
+                                             render::ShaderKind kind) {
+  if (options.read_frames)
+    kit::refuse("{}: it is drawn on a scene, and takes no image files\n  give --scene", options.shader);
+  if (!options.parameters.empty()) kit::refuse("{}: only a pass has parameters to set", options.shader);
+  return std::make_unique<ScreenSubject>(device, options, kind);
+}
+
+}  // namespace studio::simplify

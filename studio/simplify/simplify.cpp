@@ -1,0 +1,269 @@
+// Probes a shader, searches among its moves, and checks the best on frames that the search has not seen.
+#include "studio/simplify/simplify.h"
+
+#include <algorithm>
+#include <random>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "base/path.h"
+#include "base/stopwatch.h"
+#include "render/variants/chooser.h"
+#include "render/variants/glsl.h"
+#include "studio/simplify/pictures.h"
+#include "studio/simplify/search.h"
+#include "studio/simplify/subject.h"
+
+namespace studio::simplify {
+namespace {
+
+constexpr size_t kLongestFront = 13;  // with the original
+
+// For the variants that are being tried. It is deleted with this object.
+class TrialFolder {
+ public:
+  TrialFolder()
+      : path_(std::filesystem::temp_directory_path() / fmt::format("tensorpass-simplify-{}", std::random_device()())) {
+    if (!std::filesystem::create_directory(path_)) throw std::runtime_error(path() + ": it is already there");
+  }
+  TrialFolder(const TrialFolder&) = delete;
+  TrialFolder& operator=(const TrialFolder&) = delete;
+  ~TrialFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  std::string path() const { return tensorpass::utf8_path(path_); }
+
+ private:
+  std::filesystem::path path_;
+};
+
+std::unique_ptr<Subject> open_subject(const kit::Device& device, const Options& options) {
+  const std::string extension = kit::lowercase_extension(options.shader);
+  if (extension == ".toml") return make_pass_subject(device, options);
+  if (extension == ".cu" || extension == ".onnx") kit::refuse("{}: only GLSL can be simplified", options.shader);
+  const ShaderText text(render::read_glsl(options.shader, false));
+  for (int token = 0; token < text.size(); ++token) {
+    const std::string_view name =
+        text[token + 2] == "(" && (text[token] == "void" || text[token] == "float") ? text[token + 1] : "";
+    if (name == "blurred_occlusion") return make_screen_subject(device, options, render::ShaderKind::Ssao);
+    if (text[token] != "void") continue;
+    if (name == "material") return make_screen_subject(device, options, render::ShaderKind::Material);
+    if (name == "pixel" || name == "run") return make_pass_subject(device, options);
+  }
+  kit::refuse(
+      "{}: it is neither a kernel nor a material function\n"
+      "  it needs `void pixel(Pass pass, int x, int y)` or `void material(Point point, inout Material surface)`",
+      options.shader);
+}
+
+// How a batch of variants is measured.
+struct Exam {
+  std::vector<size_t> frames;
+  bool compares = true, whole = false;
+  int repeats = 2;
+};
+
+class Simplifier {
+ public:
+  Simplifier(const kit::Device& device, const Options& options)
+      : device_(device),
+        options_(options),
+        subject_(open_subject(device, options)),
+        shop_(subject_->text, subject_->prelude, subject_->entries) {
+    for (size_t frame = 0; frame < subject_->frame_count; ++frame)
+      (frame % 2 == 0 ? seen_ : held_out_).push_back(frame);
+  }
+
+  Report run() {
+    find_moves();
+    const std::vector<Trial> trials =
+        search(shop_.moves, options_.trials, options_.most_flip, [&](std::span<Trial> batch) { try_batch(batch); });
+    std::vector<Trial> front;
+    for (const size_t index : pareto_front(trials, options_.most_flip, kLongestFront)) front.push_back(trials[index]);
+    Report report{.kind = subject_->kind,
+                  .shader = file_name(options_.shader),
+                  .device = device_.properties().deviceName,
+                  .extent = subject_->extent,
+                  .images = subject_->image_names,
+                  .frames = seen_.size(),
+                  .held_out_frames = held_out_.size()};
+    check_and_write(front, report);
+    for (const Trial& trial : std::span(trials).subspan(1)) {
+      Report::Trial& listed = report.trials.emplace_back(trial.time * report.variants[0].milliseconds, trial.flip,
+                                                         trial.failed, make_candidate(shop_, trial.moves).changes);
+      for (const int move : trial.moves) listed.means.insert(shop_.moves[move].means);
+    }
+    return report;
+  }
+
+ private:
+  std::string write_trial(const Candidate& candidate, size_t index) const {
+    return folder_.path() + "/" + subject_->write(candidate, folder_.path(), fmt::format("trial-{}", index));
+  }
+
+  void find_moves() {
+    std::set<int> nodes;
+    probe_loops(shop_, nodes);
+    probe_terms(shop_, nodes);
+    probe_halves(shop_, nodes);
+    const Probes probes(device_, shop_.tree, shop_.flow, nodes, shop_.prelude);
+    subject_->load(std::array{write_trial({probes.code()}, 0)});
+    for (const size_t frame : seen_) {
+      subject_->run(0, frame, 1);
+      probes.collect(shop_.samples);
+    }
+    offer_counts(shop_);
+    offer_loops(shop_);
+    offer_terms(shop_);
+    if (render::has_float16(device_)) offer_halves(shop_);
+    offer_rates(shop_, subject_->stages);
+    std::erase_if(shop_.moves, [&](const Move& move) { return !options_.means.contains(move.means); });
+  }
+
+  // The original is variant 0, and trial i is variant i + 1. False if one does not compile.
+  bool load(std::span<const Trial> trials) {
+    std::vector<std::string> paths{write_trial(make_candidate(shop_, {}), 0)};
+    for (const Trial& trial : trials) paths.push_back(write_trial(make_candidate(shop_, trial.moves), paths.size()));
+    try {
+      subject_->load(paths);
+    } catch (const kit::InputError&) {
+      if (trials.empty()) throw;
+      return false;
+    } catch (const tensorpass::Error& error) {
+      using enum tensorpass::ErrorCode;
+      if (trials.empty() || (error.code() != InvalidInput && error.code() != Unsupported)) throw;
+      return false;
+    }
+    return true;
+  }
+
+  // Of the loaded trials. Gives the original's mean time.
+  double examine(std::span<Trial> trials, const Exam& exam) {
+    std::vector<double> times(trials.size() + 1), flips(trials.size());
+    for (const size_t frame : exam.frames) {
+      std::vector<std::vector<Picture>> pictures(times.size());
+      uint64_t own_faults = 0;
+      for (size_t variant = 0; variant < times.size(); ++variant) {
+        const Run run = subject_->run(variant, frame, exam.repeats);
+        times[variant] += run.milliseconds / static_cast<double>(exam.frames.size());
+        if (variant == 0) own_faults = run.faults;
+        if (run.faults > own_faults) trials[variant - 1].failed = true;
+        for (const render::FrameImage& image : exam.compares ? run.images : std::vector<render::FrameImage>()) {
+          pictures[variant].push_back(read_picture(device_, image, exam.whole, static_cast<uint32_t>(frame)));
+        }
+      }
+      tensorpass::parallel_for(trials.size(), [&](size_t i) {
+        double worst = 0;
+        for (size_t image = 0; image < pictures[0].size(); ++image)
+          worst = std::max(worst, mean_flip(pictures[0][image], pictures[i + 1][image]));
+        flips[i] += worst / static_cast<double>(exam.frames.size());
+      });
+    }
+    for (size_t i = 0; i < trials.size(); ++i) {
+      trials[i].time = times[i + 1] / times[0];
+      if (exam.compares) trials[i].flip = flips[i];
+    }
+    return times[0];
+  }
+
+  // Harsh frames could keep a loop of the original's from ending, unless its count is fixed.
+  void try_harsh_frames(std::span<Trial> trials) {
+    if (subject_->harsh_frame_count == 0 || !std::ranges::all_of(shop_.flow.loops(), &Loop::is_fixed)) return;
+    examine(trials, {.frames = {subject_->frame_count}, .compares = false, .repeats = 1});
+  }
+
+  void try_batch(std::span<Trial> trials) {
+    if (load(trials)) {
+      try_harsh_frames(trials);
+      examine(trials, {.frames = seen_});
+    } else if (trials.size() > 1) {
+      try_batch(trials.first(trials.size() / 2));
+      return try_batch(trials.subspan(trials.size() / 2));
+    } else {
+      trials[0].failed = true;
+    }
+    for (size_t i = 0; i < trials.size() && options_.on_trial; ++i) options_.on_trial();
+  }
+
+  // The held-out frames choose nothing, except that a variant which brings NaNs in them is left out.
+  void check_and_write(std::vector<Trial> front, Report& report) {
+    constexpr int kFinalRepeats = 7;
+    const std::span<Trial> variants = std::span(front).subspan(1);
+    if (!load(variants)) throw std::logic_error("a variant that has run no longer compiles");
+    std::vector<Trial> unseen(variants.begin(), variants.end());
+    if (!held_out_.empty()) examine(unseen, {.frames = held_out_, .whole = true});
+    const double original = examine(variants, {.frames = seen_, .compares = false, .repeats = kFinalRepeats});
+    for (size_t i = 0; i < variants.size(); ++i) variants[i].failed = variants[i].failed || unseen[i].failed;
+    for (const size_t index : pareto_front(front, options_.most_flip, kLongestFront)) {
+      const Candidate candidate = make_candidate(shop_, front[index].moves);
+      const std::string name = index == 0 ? "original" : fmt::format("variant-{:02}", report.variants.size());
+      const double unseen_flip = index == 0 ? 0 : unseen[index - 1].flip;
+      report.variants.push_back({name, subject_->write(candidate, options_.folder, name), original * front[index].time,
+                                 front[index].flip, held_out_.empty() ? std::nullopt : std::optional(unseen_flip),
+                                 candidate.needs_float16, candidate.changes});
+    }
+  }
+
+  const kit::Device& device_;
+  const Options& options_;
+  TrialFolder folder_;
+  std::unique_ptr<Subject> subject_;
+  Workshop shop_;
+  std::vector<size_t> seen_, held_out_;
+};
+
+// The files of variants that the folder has from before.
+std::vector<std::filesystem::path> earlier_variants(const Options& options) {
+  namespace fs = std::filesystem;
+  const fs::path folder = tensorpass::native_path(options.folder);
+  std::error_code error;
+  if (options.folder.empty() || (fs::exists(folder, error) && !fs::is_directory(folder, error)))
+    kit::refuse("'{}' is not a folder", options.folder);
+  const bool is_ours = fs::exists(folder / render::kVariantsFileName, error);
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string stem = tensorpass::utf8_path(entry.path().stem()),
+                      extension = kit::lowercase_extension(tensorpass::utf8_path(entry.path()));
+    const bool is_numbered = stem.size() == 10 && stem.starts_with("variant-") &&
+                             stem.find_first_not_of("0123456789", 8) == std::string::npos;
+    if ((stem != "original" && !is_numbered) || (extension != ".toml" && extension != ".comp" && extension != ".glsl"))
+      continue;
+    if (!is_ours || fs::equivalent(entry.path(), tensorpass::native_path(options.shader), error)) {
+      kit::refuse("{}: it would be overwritten\n  give another folder", tensorpass::utf8_path(entry.path()));
+    }
+    files.push_back(entry.path());
+  }
+  return files;
+}
+
+}  // namespace
+
+std::string file_name(const std::string& path) {
+  return tensorpass::utf8_path(tensorpass::native_path(path).filename());
+}
+
+void write_text(const std::string& path, std::string_view text) {
+  kit::write_file(path, std::as_bytes(std::span(text)));
+}
+
+std::string with_heading(const Candidate& candidate, const std::string& code) {
+  std::string heading = candidate.changes.empty() ? "" : "// Changed by tensorpass simplify:\n";
+  for (const std::string& change : candidate.changes) heading += "// - " + change + "\n";
+  return heading + (heading.empty() ? "" : "\n") + code;
+}
+
+Report simplify(const kit::Device& device, const Options& options) {
+  const std::vector<std::filesystem::path> earlier = earlier_variants(options);
+  Report report = Simplifier(device, options).run();
+  write_text(options.folder + "/front.svg", format_plot(report, options.most_flip));
+  write_text(options.folder + "/" + render::kVariantsFileName, format_manifest(report));
+  for (const std::filesystem::path& file : earlier) {
+    if (std::ranges::count(report.variants, tensorpass::utf8_path(file.stem()), &Report::Variant::name) == 0)
+      std::filesystem::remove(file);
+  }
+  return report;
+}
+
+}  // namespace studio::simplify
