@@ -14,7 +14,7 @@ void main() {
   const ivec2 pixel = ivec2(gl_GlobalInvocationID.xy);
   if (any(greaterThanEqual(pixel, frame.size))) return;
   const uvec2 seen = texelFetch(visibility_image, pixel, 0).xy;
-  if (seen.x == 0) {
+  if (seen.x == 0 || frame.instances.at[seen.x - 1].impostor_views != 0) {
     imageStore(key_image, pixel, vec4(0));
     return;
   }

@@ -49,9 +49,10 @@ std::vector<ScreenShader::Stage> compile_stages(ShaderKind kind, const std::stri
     const uint32_t rate = shading_rate(source, name, path);
     const bool has_tolerance = source.find(fmt::format("#define {}_TOLERANCE", name)) != std::string::npos;
     const std::string tolerance = has_tolerance ? fmt::format("{}_TOLERANCE", name) : "1";
-    stages.push_back(
-        {compile_shader(fmt::format("#define TP_RATE {}\n#define TP_TOLERANCE {}\n{}", rate, tolerance, whole), path),
-         rate});
+    const std::string start = fmt::format(
+        "#define TP_RATE {0}\n#define TP_TOLERANCE {1}\nlayout(local_size_x = {2}, local_size_y = {2}) in;\n", rate,
+        tolerance, rate > 1 ? 16 : 8);
+    stages.push_back({compile_shader(start + whole, path), rate});
   }
   return stages;
 }
@@ -66,7 +67,7 @@ std::vector<uint32_t> material_mask(const std::vector<Material>& materials, cons
   for (size_t i = 0; i < materials.size(); ++i) {
     if (!chosen.empty() && chosen != (by_name ? materials[i].name : std::to_string(i))) continue;
     found = true;
-    mask[i] = materials[i].unlit || materials[i].impostor_views != 0 ? 0 : 1;
+    mask[i] = materials[i].unlit ? 0 : 1;
   }
   if (!found) {
     kit::refuse("the scene has no material '{}'; it has {}, with indices from 0{}", chosen, materials.size(),

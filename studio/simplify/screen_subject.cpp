@@ -25,7 +25,10 @@ class ScreenSubject : public Subject {
     prelude = is_ssao ? "" : "#include \"render/variants/material.glsl\"\n";
     entries = is_ssao ? std::vector<std::string>{"ambient_occlusion", "blurred_occlusion"}
                       : std::vector<std::string>{"material"};
-    if (text.find("_RATE ") == std::string::npos) stages = entries;
+    const auto sets_rate = [&](std::string_view name) {
+      return text.find(fmt::format("#define {}_RATE", name)) != std::string::npos;
+    };
+    if (std::ranges::none_of(render::kRateNames, sets_rate)) stages = entries;
     image_names = {!options.image.empty() ? options.image : is_ssao ? "ao" : "color"};
     extent = views_.renderer.extent;
     frame_count = views_.shots.size();
