@@ -6,6 +6,7 @@
 #include "apps/json_report.h"
 #include "apps/progress.h"
 #include "apps/setup.h"
+#include "render/director.h"
 #include "render/scene/load.h"
 
 namespace app {
@@ -91,7 +92,7 @@ CapturePlan complete_plan(const CaptureOptions& options) {
 // Throws now what would stop the run hours later.
 void try_scene(const std::string& path, const SceneOptions& options) {
   if (render::is_builtin_scene(path) && options.animations.empty()) return;
-  choose_animations(render::load_scene(path), options);
+  render::choose_animations(render::load_scene(path), options.animations);
 }
 
 uint64_t count_missing_frames(const CaptureFolder& folder, uint32_t sequence, uint32_t frames) {
