@@ -5,4 +5,4 @@
 
 layout(location = 0) out uvec2 visibility;
 
-void main() { visibility = uvec2(drawn.at[entry].instance + 1, floatBitsToUint(dot(hit_impostor(), frame.forward))); }
+void main() { visibility = uvec2(drawn.at[entry].instance + 1, floatBitsToUint(dot(hit_impostor(0), frame.forward))); }

@@ -76,9 +76,14 @@ Sight sight_of(Impostor impostor, Views views, int view, vec3 point) {
 
 int impostor_map(Impostor impostor, int slot) { return frame.materials.at[impostor.material].maps[slot].texture; }
 
+// Of a view, in texels.
+float view_side(Impostor impostor) {
+  return textureSize(textures[nonuniformEXT(impostor_map(impostor, kBaseColorMap))], 0).x / impostor.views;
+}
+
 // The mipmap for a pixel that is `footprint` radii wide. Past the last, texels would mix the views.
 float impostor_level(Impostor impostor, float footprint) {
-  const float side = textureSize(textures[nonuniformEXT(impostor_map(impostor, kBaseColorMap))], 0).x / impostor.views;
+  const float side = view_side(impostor);
   return clamp(log2(footprint * side / 2 * (frame.averaged ? 0.5 : 1)), 0, log2(side) - 2);
 }
 

@@ -5,8 +5,8 @@
 layout(location = 0) flat in uint entry;
 layout(location = 1) in vec3 on_card;
 
-// Sets the fragment's depth and gives its position, or discards it.
-vec3 hit_impostor() {
+// Sets the fragment's depth and gives its position, or discards it. The depth is so many texels behind the surface.
+vec3 hit_impostor(float texels) {
   const Drawn own = drawn.at[entry];
   const Impostor impostor = load_impostor(own.instance);
   const float level = impostor_level(impostor, length(dFdx(on_card)));
@@ -25,7 +25,8 @@ vec3 hit_impostor() {
   if (coverage <= max(fract(place + own.instance * 0.618034), 0.02)) discard;
 
   const vec3 position = impostor.relative_from_own * vec4(point, 1);
-  const vec4 clip = clip_position(position, own.sink);
+  const float texel = 2 * length(impostor.relative_from_own * vec4(back, 0)) / view_side(impostor);
+  const vec4 clip = clip_position(position, own.sink + texels * texel);
   if (clip.z < 0 || clip.z > clip.w) discard;
   gl_FragDepth = clip.z / clip.w;
   return position;

@@ -2,6 +2,14 @@
 #include "render/passes/impostor.glsl"
 #include "render/passes/surface.glsl"
 
+// Normals that disagree have a short mean, which would be lit too brightly. This is one of the unit vectors that have
+// that mean. A mean that is short only by rounding is taken as it is.
+vec3 sample_normal(vec3 mean, ivec2 pixel) {
+  const float turn = 2 * kPi * gradient_noise(pixel * ivec2(3, -2), frame.averaged ? 3 * frame.noise_index : 0);
+  const mat3 axes = view_axes(unit_or(mean, vec3(0, 0, 1)));
+  return mean + axes * vec3(cos(turn), sin(turn), 0) * sqrt(max(0.96 - dot(mean, mean), 0));
+}
+
 // `displacement` leads to where the point was in the frame before.
 Surface impostor_surface(uint instance, ivec2 pixel, float depth, out vec3 displacement) {
   const Impostor impostor = load_impostor(instance);
@@ -25,9 +33,10 @@ Surface impostor_surface(uint instance, ivec2 pixel, float depth, out vec3 displ
 
   Surface surface;
   surface.position = position;
-  surface.normal = unit_or(normal * impostor.own_from_world, to_viewer);
-  surface.face_normal = normalize(surface.normal + to_viewer * max(0.1 - dot(surface.normal, to_viewer), 0));
-  surface.curvature = saturate(1 - length(normal) / coverage);  // normals that disagree have a short mean
+  surface.normal = unit_or(sample_normal(normal / coverage, pixel) * impostor.own_from_world, to_viewer);
+  const vec3 face = unit_or(normal * impostor.own_from_world, to_viewer);
+  surface.face_normal = normalize(face + to_viewer * max(0.1 - dot(face, to_viewer), 0));
+  surface.curvature = 0;
   surface.finish = Finish(min(base.rgb / coverage, 1), finish.b, finish.g, finish.a);
   surface.alpha = 1;
   surface.occlusion = finish.r;

@@ -35,9 +35,9 @@ struct Taken {
   float error = 0;  // in the world; the largest of any that is drawn
 };
 
-float sink_of(const Chain::Step& step, float share, float error) {
+float sink_of(float share, float error) {
   constexpr float kErrors = 2, kRamp = 8;
-  return kErrors * error * (step.impostor ? 1 : std::min(kRamp * (1 - share), 1.0F));
+  return kErrors * error * std::min(kRamp * (1 - share), 1.0F);
 }
 
 }  // namespace
@@ -118,7 +118,7 @@ std::vector<Share> choose_levels(const Scene& scene, const LevelTable& table, co
       Share share{0, 0};
       if (wanted > taken.share) {
         const float error = std::max(taken.error, step.error * scale);
-        share = {taken.share, wanted, sink_of(step, wanted - taken.share, error)};
+        share = {taken.share, wanted, sink_of(wanted - taken.share, error)};
         taken = {wanted, error};
       }
       for (const uint32_t instance : step.instances) shares[instance] = share;

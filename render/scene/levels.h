@@ -47,7 +47,7 @@ float stretch(const Scene& scene, const Chain& chain, const Pose& pose);
 // of a chain's levels and of its proxies never overlap, and leave no gap.
 struct Share {
   float low = 0, high = 1;
-  float sink = 0;  // how far from a light to draw it in a shadow map, so that it does not shade its other selves
+  float sink = 0;  // how far from a light to draw it in a shadow map, so that it does not shade the other level
 
   bool drawn() const { return low < high; }
   bool whole() const { return low == 0 && high == 1; }

@@ -6,7 +6,7 @@
 
 #include "render/scene/levels.h"
 #include "studio/bake/mesh/atlas.h"
-#include "studio/bake/mesh/subjects.h"
+#include "studio/bake/mesh/calibrate.h"
 
 namespace studio::lod {
 namespace {
@@ -42,12 +42,6 @@ std::vector<float> errors_of_handover(const render::Scene& scene, const std::vec
     }
   }
   return errors;
-}
-
-size_t placed_triangles(const render::Scene& scene, const Subject& subject) {
-  size_t copies = 0;
-  for (const uint32_t node : subject.nodes) copies += std::max(scene.nodes[node].instances.size(), size_t{1});
-  return copies * subject.simplifier.mesh().triangle_count();
 }
 
 void plan_impostors(const render::Scene& scene, std::vector<Subject>& subjects, std::vector<Plan>& plans) {
@@ -111,7 +105,7 @@ namespace studio {
 
 void bake_meshes(const kit::Device& device, render::Scene& scene, const MeshOptions& options) {
   using namespace lod;
-  constexpr size_t kStepsOfStage = 100, kStages = 2;
+  constexpr size_t kStepsOfStage = 100, kStages = 3;
   const auto report = [&](size_t stage, size_t done, size_t total) {
     if (options.on_progress)
       options.on_progress(kStepsOfStage * (stage * total + done) / total, kStepsOfStage * kStages);
@@ -142,7 +136,9 @@ void bake_meshes(const kit::Device& device, render::Scene& scene, const MeshOpti
       return painter->paint(painted++);
     });
   }
-  report(1, 1, 1);
+  painter.reset();
+  calibrate(device, scene, subjects, options.error, [&](size_t done, size_t total) { report(2, done, total); });
+  report(2, 1, 1);
 }
 
 }  // namespace studio

@@ -18,27 +18,33 @@ using glm::vec3;
 
 constexpr uint32_t kUnseen = UINT32_MAX;
 
-// Numbers the sets that the triangles join items into, from 0 up. An item that no triangle has gets kUnseen.
-std::vector<uint32_t> connected_sets(size_t items, std::span<const uint32_t> corners, size_t& count) {
-  std::vector<uint32_t> parents(items);
-  std::iota(parents.begin(), parents.end(), 0U);
-  const auto root = [&](uint32_t item) {
-    while (parents[item] != item) item = parents[item] = parents[parents[item]];
+class DisjointSets {
+ public:
+  explicit DisjointSets(size_t count) : parents_(count) { std::iota(parents_.begin(), parents_.end(), 0U); }
+
+  void join(uint32_t a, uint32_t b) { parents_[root(a)] = root(b); }
+
+  // The items of each set.
+  std::vector<std::vector<uint32_t>> list() {
+    std::vector<std::vector<uint32_t>> sets;
+    std::vector<uint32_t> places(parents_.size(), kUnseen);
+    for (uint32_t item = 0; item < parents_.size(); ++item) {
+      uint32_t& place = places[root(item)];
+      if (place == kUnseen) place = static_cast<uint32_t>(sets.size());
+      if (place == sets.size()) sets.emplace_back();
+      sets[place].push_back(item);
+    }
+    return sets;
+  }
+
+ private:
+  uint32_t root(uint32_t item) {
+    while (parents_[item] != item) item = parents_[item] = parents_[parents_[item]];
     return item;
-  };
-  for (size_t at = 0; at < corners.size(); ++at) {
-    const uint32_t first = root(corners[at / 3 * 3]);
-    parents[root(corners[at])] = first;
   }
-  std::vector<uint32_t> sets(items, kUnseen);
-  count = 0;
-  for (const uint32_t item : corners) {
-    uint32_t& set = sets[root(item)];
-    if (set == kUnseen) set = static_cast<uint32_t>(count++);
-    sets[item] = set;
-  }
-  return sets;
-}
+
+  std::vector<uint32_t> parents_;
+};
 
 size_t number_points(const Mesh& mesh, std::vector<uint32_t>& numbers) {
   const render::Bounds bounds = mesh.bounds();
@@ -74,22 +80,24 @@ size_t number_wedges(const Mesh& mesh, const Motions& motions, std::span<const u
 float cross_2d(const vec2& a, const vec2& b) { return a.x * b.y - a.y * b.x; }
 
 void find_islands(const Mesh& mesh, Piece& piece) {
-  size_t count = 0;
-  const std::vector<uint32_t> sets = connected_sets(piece.wedges.size(), piece.indices, count);
-  piece.islands.resize(count);
+  DisjointSets sets(piece.wedges.size());
+  for (size_t at = 0; at < piece.indices.size(); ++at) sets.join(piece.indices[at], piece.indices[at / 3 * 3]);
+  for (std::vector<uint32_t>& wedges : sets.list()) piece.islands.push_back({std::move(wedges)});
+  const size_t count = piece.islands.size();
   std::vector<render::Bounds> boxes(count);
   std::vector<vec2> uv_areas(count, vec2(0));
-  for (uint32_t at = 0; at < piece.wedges.size(); ++at) {
-    piece.wedges[at].island = sets[at];
-    piece.islands[sets[at]].wedges.push_back(at);
-    boxes[sets[at]].add(piece.points[piece.wedges[at].point].position);
+  for (uint32_t island = 0; island < count; ++island) {
+    for (const uint32_t wedge : piece.islands[island].wedges) {
+      piece.wedges[wedge].island = island;
+      boxes[island].add(piece.points[piece.wedges[wedge].point].position);
+    }
   }
   for (size_t first = 0; first < piece.indices.size(); first += 3) {
     const auto corner = [&](size_t i) {
       return mesh.vertices[piece.wedges[piece.indices[first + i]].vertices[0]].vertex;
     };
     const render::Vertex a = corner(0), b = corner(1), c = corner(2);
-    const uint32_t island = sets[piece.indices[first]];
+    const uint32_t island = piece.wedges[piece.indices[first]].island;
     piece.islands[island].area += glm::length(glm::cross(b.position - a.position, c.position - a.position)) / 2;
     uv_areas[island] +=
         glm::abs(vec2(cross_2d(b.uv0 - a.uv0, c.uv0 - a.uv0), cross_2d(b.uv1 - a.uv1, c.uv1 - a.uv1))) / 2.0F;
@@ -147,6 +155,90 @@ void pin_partings(const Motions& motions, Piece& piece) {
     }
   }
 }
+
+// Gives each edge a number, whichever way it runs. `corners` are those of triangles.
+size_t number_edges(std::span<const uint32_t> corners, std::span<const uint32_t> ends, std::vector<uint32_t>& numbers) {
+  std::vector<glm::uvec2> edges;
+  for (size_t at = 0; at < corners.size(); ++at) {
+    const uint32_t from = ends[corners[at]], to = ends[corners[at / 3 * 3 + (at + 1) % 3]];
+    edges.emplace_back(std::min(from, to), std::max(from, to));
+  }
+  return number_distinct(edges, numbers);
+}
+
+// Lists the triangles of each piece. Where more than two meet at an edge, as in a net, no edge could collapse. There
+// only those with no seam between them hold together.
+std::vector<std::vector<uint32_t>> find_joined(std::span<const uint32_t> corners, std::span<const uint32_t> point_of,
+                                               std::span<const uint32_t> wedge_of) {
+  DisjointSets sets(corners.size() / 3);
+  for (const bool by_wedges : {false, true}) {
+    std::vector<uint32_t> edges;
+    std::vector<uint32_t> uses(number_edges(corners, by_wedges ? wedge_of : point_of, edges)),
+        last(uses.size(), kUnseen);
+    for (const uint32_t edge : edges) ++uses[edge];
+    for (uint32_t at = 0; at < edges.size(); ++at) {
+      const uint32_t other = std::exchange(last[edges[at]], at / 3);
+      if (other != kUnseen && (by_wedges || uses[edges[at]] == 2)) sets.join(other, at / 3);
+    }
+  }
+  return sets.list();
+}
+
+// Makes pieces one after another, and notes the points that they share.
+class PieceMaker {
+ public:
+  PieceMaker(const Mesh& mesh, const Motions& motions)
+      : mesh_(mesh),
+        points_(number_points(mesh, point_of_)),
+        wedges_(number_wedges(mesh, motions, point_of_, wedge_of_)),
+        vertices_(mesh.vertices.size()) {}
+
+  std::vector<Piece> make() && {
+    std::vector<uint32_t> corners;
+    for (size_t first = 0; first < mesh_.indices.size(); first += 3) {
+      const auto point = [&](size_t i) { return point_of_[mesh_.indices[first + i]]; };
+      if (point(0) == point(1) || point(1) == point(2) || point(2) == point(0)) continue;
+      for (size_t i = 0; i < 3; ++i) corners.push_back(mesh_.indices[first + i]);
+    }
+    for (const std::vector<uint32_t>& triangles : find_joined(corners, point_of_, wedge_of_)) {
+      pieces_.emplace_back();
+      for (const size_t triangle : triangles) {
+        for (size_t i = 0; i < 3; ++i) add_corner(corners[3 * triangle + i]);
+      }
+    }
+    return std::move(pieces_);
+  }
+
+ private:
+  // Where an item of the mesh was last put.
+  struct Home {
+    uint32_t piece = kUnseen, place = 0;
+  };
+
+  void add_corner(uint32_t vertex) {
+    const auto index = static_cast<uint32_t>(pieces_.size() - 1);
+    Piece& piece = pieces_.back();
+    Home& point = points_[point_of_[vertex]];
+    Home& wedge = wedges_[wedge_of_[vertex]];
+    if (point.piece != index) {
+      piece.points.push_back({mesh_.vertices[vertex].vertex.position});
+      piece.bounds.add(piece.points.back().position);
+      if (point.piece != kUnseen) piece.points.back().shared = pieces_[point.piece].points[point.place].shared = true;
+      point = {index, static_cast<uint32_t>(piece.points.size() - 1)};
+    }
+    if (wedge.piece != index) {
+      wedge = {index, static_cast<uint32_t>(piece.wedges.size())};
+      piece.wedges.push_back({point.place});
+    }
+    if (std::exchange(vertices_[vertex].piece, index) != index) piece.wedges[wedge.place].vertices.push_back(vertex);
+    piece.indices.push_back(wedge.place);
+  }
+
+  const Mesh& mesh_;
+  std::vector<uint32_t> point_of_, wedge_of_;  // each vertex
+  std::vector<Home> points_, wedges_, vertices_;
+  std::vector<Piece> pieces_;
+};
 
 std::vector<Piece> in_spatial_order(std::vector<Piece> pieces) {
   if (pieces.empty()) return pieces;
@@ -216,41 +308,7 @@ Motions probe_motions(const render::Scene& scene, const Mesh& mesh) {
 }
 
 std::vector<Piece> find_pieces(const Mesh& mesh, const Motions& motions) {
-  std::vector<uint32_t> point_of, wedge_of;
-  const size_t point_count = number_points(mesh, point_of);
-  const size_t wedge_count = number_wedges(mesh, motions, point_of, wedge_of);
-  std::vector<uint32_t> vertices, corners;
-  for (size_t first = 0; first < mesh.indices.size(); first += 3) {
-    const auto point = [&](size_t i) { return point_of[mesh.indices[first + i]]; };
-    if (point(0) == point(1) || point(1) == point(2) || point(2) == point(0)) continue;
-    for (size_t i = 0; i < 3; ++i) {
-      vertices.push_back(mesh.indices[first + i]);
-      corners.push_back(point(i));
-    }
-  }
-
-  size_t piece_count = 0;
-  const std::vector<uint32_t> piece_of = connected_sets(point_count, corners, piece_count);
-  std::vector<Piece> pieces(piece_count);
-  std::vector<uint32_t> own_point(point_count, kUnseen), own_wedge(wedge_count, kUnseen);
-  std::vector<bool> listed(mesh.vertices.size());
-  for (const uint32_t vertex : vertices) {
-    Piece& piece = pieces[piece_of[point_of[vertex]]];
-    uint32_t& point = own_point[point_of[vertex]];
-    uint32_t& wedge = own_wedge[wedge_of[vertex]];
-    if (point == kUnseen) {
-      point = static_cast<uint32_t>(piece.points.size());
-      piece.points.push_back({mesh.vertices[vertex].vertex.position});
-      piece.bounds.add(piece.points.back().position);
-    }
-    if (wedge == kUnseen) {
-      wedge = static_cast<uint32_t>(piece.wedges.size());
-      piece.wedges.push_back({point});
-    }
-    if (!listed[vertex]) piece.wedges[wedge].vertices.push_back(vertex);
-    listed[vertex] = true;
-    piece.indices.push_back(wedge);
-  }
+  std::vector<Piece> pieces = PieceMaker(mesh, motions).make();
   for (Piece& piece : pieces) {
     find_islands(mesh, piece);
     find_thickness(piece);

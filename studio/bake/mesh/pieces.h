@@ -10,6 +10,7 @@ struct Point {
   glm::vec3 position{0};
   glm::vec3 outward{0};  // the way in which it moves if its piece grows thicker; of length 1 or 0
   bool border = false;
+  bool shared = false;  // with another piece
   bool pinned = false;  // it may neither move nor go
 };
 

@@ -1,11 +1,11 @@
 // Simplifies a mesh with meshoptimizer, so that it still covers as many pixels.
 //
-// Collapsing edges alone would wipe out whatever is thinner than the error, such as ropes and railings. Here a thin
-// piece is fattened while its edges collapse, and then given its true area. Pieces too small to see are thinned out,
-// and those that stay grow to make up for them, after Cook et al., "Stochastic Simplification of Aggregate Detail".
+// Collapsing edges alone would wipe out whatever is thinner than the error, such as ropes, railings and nets. So each
+// piece is given back the silhouette that it had, and one whose triangles stay too many and too small is scattered.
 #pragma once
 
 #include "studio/bake/mesh/pieces.h"
+#include "studio/bake/mesh/silhouette.h"
 
 namespace studio::lod {
 
@@ -18,13 +18,15 @@ class Simplifier {
   // Those on open edges, to be pinned. They last as long as this, even if it is moved.
   std::vector<Point*> border_points();
 
-  // `error` is a distance in the mesh's units. Any number of threads may call this at once.
+  // `error` is a distance in the mesh's units.
   Mesh simplify(float error) const;
 
  private:
   Mesh mesh_;
   Motions motions_;
   std::vector<Piece> pieces_;
+  Silhouettes silhouettes_;
+  std::vector<float> areas_;  // of each piece's silhouette
 };
 
 }  // namespace studio::lod

@@ -12,10 +12,11 @@ namespace {
 // Errors as shares of the radius. At an error of one pixel, a radius is then that many pixels long.
 constexpr float kFinestError = 1.0F / 2048, kProxyError = 1.0F / 48, kCoarsestError = 1.0F / 6;
 constexpr float kErrorStep = 1.5F;
-// A level must have at most this share of the triangles of the one before, and save this many.
-constexpr double kMostKept = 0.7;
+// A level must have at most a share of the triangles of the one before, and save this many. Large levels are further
+// apart, since they take most of the file.
+constexpr double kMostKeptIfLarge = 0.55, kMostKept = 0.76;
 constexpr size_t kLeastSaved = 16;
-constexpr size_t kMostMergedTriangles = size_t{1} << 22, kMostProxyTriangles = size_t{1} << 17;
+constexpr size_t kMostMergedTriangles = size_t{1} << 22, kMostProxyTriangles = size_t{1} << 16;
 
 Subject make_subject(const render::Scene& scene, Mesh mesh) {
   const Sphere sphere = bounding_sphere(mesh);
@@ -121,17 +122,24 @@ std::vector<Subject> find_subjects(const render::Scene& scene) {
   return subjects;
 }
 
+size_t placed_triangles(const render::Scene& scene, const Subject& subject) {
+  size_t copies = 0;
+  for (const uint32_t node : subject.nodes) copies += std::max(scene.nodes[node].instances.size(), size_t{1});
+  return copies * subject.simplifier.mesh().triangle_count();
+}
+
 // A proxy's first level is there to save draws, so it need not save triangles.
 void build_ladder(Subject& subject) {
   const float first = subject.is_proxy ? kProxyError : kFinestError;
   const int steps = static_cast<int>(std::log(kCoarsestError / first) / std::log(kErrorStep));
-  size_t before = subject.is_proxy ? kMostProxyTriangles : subject.simplifier.mesh().triangle_count();
+  size_t before = subject.is_proxy ? 2 * kMostProxyTriangles : subject.simplifier.mesh().triangle_count();
   for (int step = 0; step <= steps && before > kLeastSaved; ++step) {
     const float error = subject.sphere.radius * first * std::pow(kErrorStep, static_cast<float>(step));
     Mesh mesh = subject.simplifier.simplify(error);
     const size_t count = mesh.triangle_count();
     if (count == 0) break;
-    if (static_cast<double>(count) > kMostKept * static_cast<double>(before) || count + kLeastSaved > before) continue;
+    const double most = 5 * count > subject.simplifier.mesh().triangle_count() ? kMostKeptIfLarge : kMostKept;
+    if (static_cast<double>(count) > most * static_cast<double>(before) || count + kLeastSaved > before) continue;
     before = count;
     subject.ladder.push_back({std::move(mesh), error});
   }

@@ -28,6 +28,9 @@ struct Subject {
 // so that no crack opens between two nodes at different levels.
 std::vector<Subject> find_subjects(const render::Scene& scene);
 
+// At full detail, in all its copies.
+size_t placed_triangles(const render::Scene& scene, const Subject& subject);
+
 void build_ladder(Subject& subject);
 
 // Adds a subject, with its ladder, and a node for each group of the subjects' nodes.
