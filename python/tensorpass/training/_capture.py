@@ -1,0 +1,80 @@
+"""Reads a capture's folder. docs/capture.md gives the format."""
+
+import json
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from tensorpass._errors import InputError
+from tensorpass._images import read_image
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One sequence of frames."""
+
+    folder: Path
+    jitter: list[tuple[float, float]]
+
+    def read(self, kind: str, name: str, frames: range, device: torch.device) -> torch.Tensor:
+        """Of "images" or "targets", as a host's RGBA images: (frames, 4, height, width). The ends are held."""
+        last = len(self.jitter) - 1
+        files = [self.folder / kind / name / f"{min(max(frame, 0), last):05}.exr" for frame in frames]
+        stored = torch.stack([torch.from_numpy(read_image(file)) for file in files]).to(device).permute(0, 3, 1, 2)
+        return torch.cat([stored.expand(-1, 3, -1, -1), torch.ones_like(stored[:, :1])], dim=1)
+
+
+@dataclass(frozen=True)
+class Capture:
+    folder: Path
+    width: int
+    height: int
+    frames: int
+    images: list[str]
+    targets: list[str]
+    recordings: list[Recording]
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path}: not JSON: {error}") from None
+
+
+def read_recording(folder: Path, frames: int) -> Recording:
+    jitter = [
+        (float(frame["jitter"][0]), float(frame["jitter"][1]))
+        for frame in read_json(folder / "sequence.json")["frames"]
+    ]
+    if len(jitter) != frames:
+        raise InputError(f"{folder}: it has {len(jitter)} frames, and the capture's manifest says {frames}")
+    return Recording(folder, jitter)
+
+
+def read_capture(folder: Path) -> Capture:
+    """Leaves out sequences that are not finished, with a warning."""
+    path = folder / "capture.json"
+    if not path.is_file():
+        raise InputError(f"{folder}: not a capture, since it has no capture.json\n  'tensorpass capture' writes one")
+    manifest = read_json(path)
+    try:
+        if manifest["version"] > VERSION:
+            raise InputError(f"{path}: this is a version {manifest['version']} capture\n  upgrade tensorpass")
+        width, height = manifest["size"]
+        frames, planned = manifest["frames"], manifest["sequences"]
+        finished = sorted(folder.glob("[0-9]" * 5 + "/sequence.json"))
+        recordings = [read_recording(file.parent, frames) for file in finished]
+        capture = Capture(folder, width, height, frames, manifest["images"], manifest["targets"], recordings)
+    except (LookupError, TypeError) as error:
+        raise InputError(f"{folder}: a key of its JSON files is missing or of the wrong kind: {error}") from None
+    advice = "run the same 'tensorpass capture' again to finish it"
+    if not recordings:
+        raise InputError(f"{folder}: no sequence is finished\n  {advice}")
+    if len(recordings) != planned:
+        warnings.warn(f"{folder}: {len(recordings)} of {planned} sequences are finished; {advice}", stacklevel=4)
+    return capture

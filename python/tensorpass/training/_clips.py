@@ -1,0 +1,149 @@
+"""Puts a run of a capture's frames through bindings."""
+
+import math
+from typing import TypedDict
+
+import torch
+from tensorpass._errors import InputError
+from tensorpass.training._capture import Capture, Recording
+from tensorpass.training._resolve import History, Input, Output, Resolved, Source, Warp
+from tensorpass.training._transforms import auto_exposure, encode, linear_depth, moves_of, units_across, warp_picture
+from torch import Tensor
+from torch.nn import functional
+
+
+class Clip(TypedDict):
+    """Consecutive frames. Each tensor's first axis is time, and a DataLoader puts the batch before it."""
+
+    inputs: dict[str, Tensor]  # by the network's names, without what comes from history
+    targets: dict[str, Tensor]  # what each image output should be
+    moves: dict[str, Tensor]  # for Unrolled: how each history that is warped has moved
+
+
+def moves_key(tensor: str, part: int) -> str:
+    return f"{tensor}/{part}"
+
+
+class Names:
+    """Which of a capture's images each port gets: the one that the renderer would give it."""
+
+    def __init__(self, capture: Capture, bindings: Resolved) -> None:
+        sources, outputs = bindings.sources(), list(bindings.outputs.values())
+        ports = [each.port for each in sources] + [each.port for each in outputs]
+        colors = [source for source in sources if source.encoding.content == "color"]
+        is_hdr = "radiance" in ports or any(each.encoding.transfer not in ("linear", "srgb") for each in colors)
+        self.capture = capture
+        self.main = "radiance" if is_hdr else "color"
+        self.main_port = next((each.port for each in colors), None) if self.main not in ports else None
+        self.output_ports = [output.port for output in outputs]
+        if "color" in [source.port for source in sources]:
+            self.main_port = "color"
+
+    def image(self, source: Source) -> str:
+        port = source.port
+        if source.step < 0 and port in self.output_ports and port not in [*self.capture.images, self.main_port]:
+            raise InputError(f"'{port}@{source.step}' is the network's own result\n  bind it with history = TENSOR")
+        return self.find(port, source.encoding.content, port == self.main_port, "images")
+
+    def target(self, output: Output) -> str:
+        is_main = output.encoding.content == "color" and output.port not in {*self.capture.targets} - {"color"}
+        return self.find(output.port, output.encoding.content, is_main, "targets")
+
+    def find(self, port: str, content: str, is_main: bool, kind: str) -> str:
+        names = self.capture.images if kind == "images" else self.capture.targets
+        words = [name for name in ("albedo", "depth", "motion") if name in port.lower()]
+        if port in names and port != "color":
+            return port
+        name = "normal" if content == "normal" else words[0] if words else self.main if is_main else port
+        if name not in names:
+            raise InputError(
+                f"{self.capture.folder}: its {kind} have no '{name}'\n"
+                f"  capture it with --{kind}, or set 'image' to one of: {', '.join(names)}"
+            )
+        return name
+
+
+class ClipReader:
+    """Reads each file of one clip once."""
+
+    def __init__(self, names: Names, recording: Recording, frames: range, device: torch.device) -> None:
+        self.names, self.recording, self.frames, self.device = names, recording, frames, device
+        self.images: dict[tuple[str, int], Tensor] = {}
+
+    def image(self, name: str, step: int = 0) -> Tensor:
+        if (name, step) not in self.images:
+            frames = range(self.frames.start + step, self.frames.stop + step)
+            self.images[name, step] = self.recording.read("images", name, frames, self.device)
+        return self.images[name, step]
+
+    def jitter(self, step: int = 0) -> Tensor:
+        return torch.tensor([self.recording.jitter[max(frame + step, 0)] for frame in self.frames], device=self.device)
+
+    def moves(self, warp: Warp, step: int = 0) -> Tensor:
+        motion = self.image(self.names.find("motion", "data", False, "images"), step)
+        return moves_of(motion, self.jitter(step) - self.jitter(step - 1), warp)
+
+    def pixels(self, source: Source) -> Tensor:
+        """A past image has been warped once for each frame since, but not before the sequence began."""
+        pixels = self.image(self.names.image(source), source.step)
+        if source.warp is None:
+            return pixels
+        for step in range(source.step + 1, 1):
+            has_history = torch.tensor([frame + step > 0 for frame in self.frames], device=self.device)
+            warped = warp_picture(pixels, self.moves(source.warp, step), source.warp)
+            pixels = torch.where(has_history.view(-1, 1, 1, 1), warped, pixels)
+        return pixels
+
+    def exposure(self, source: Source) -> Tensor | float:
+        return auto_exposure(self.pixels(source)) if source.exposure is None else source.exposure
+
+    def picture(self, source: Source, extent: tuple[int, int]) -> Tensor:
+        pixels = self.pixels(source)
+        if source.depth is not None:
+            pixels = torch.cat([linear_depth(pixels[:, :3], source.depth), pixels[:, 3:]], dim=1)
+        if source.motion is not None:
+            given, wanted = source.motion
+            factor = units_across(wanted, pixels.new_empty(0, 0, *extent)) / units_across(given, pixels)
+            pixels = torch.cat([pixels[:, :2] * factor, pixels[:, 2:]], dim=1)
+        picture = encode(pixels, source.encoding, self.exposure(source))
+        if picture.shape[2:] == extent:
+            return picture
+        if not source.resample:
+            raise InputError(
+                f"'{source.port}' is {picture.shape[3]}x{picture.shape[2]}, and its tensor is {extent[1]}x{extent[0]}\n"
+                "  set its 'zoom' to match, or set 'resample'"
+            )
+        return functional.interpolate(picture, extent, mode="bilinear")
+
+    def input(self, binding: Input) -> Tensor | None:
+        """None if it is all history."""
+        if not binding.parts:
+            given = binding.value
+            return (
+                self.jitter() if given is None else torch.tensor([given] * len(self.frames), device=self.device).float()
+            )
+        capture = self.names.capture
+        extent = (math.ceil(capture.height * binding.zoom), math.ceil(capture.width * binding.zoom))
+        pictures = [self.picture(part, extent) for part in binding.parts if isinstance(part, Source)]
+        return torch.cat(pictures, dim=1) if pictures else None
+
+    def target(self, output: Output) -> Tensor:
+        pixels = self.recording.read("targets", self.names.target(output), self.frames, self.device)
+        exposure = self.exposure(output.source) if output.source and output.encoding.content == "color" else 1
+        return encode(pixels, output.encoding, exposure, output.clamp)
+
+    def clip(self, bindings: Resolved) -> Clip:
+        """Of whole frames, with channels first."""
+        inputs = {tensor: self.input(binding) for tensor, binding in bindings.inputs.items()}
+        moves = {
+            moves_key(tensor, index): part.warp
+            for tensor, binding in bindings.inputs.items()
+            for index, part in enumerate(binding.parts)
+            if isinstance(part, History) and part.warp is not None
+        }
+        by_warp = {warp: self.moves(warp) for warp in set(moves.values())}
+        return Clip(
+            inputs={tensor: value for tensor, value in inputs.items() if value is not None},
+            targets={tensor: self.target(output) for tensor, output in bindings.outputs.items()},
+            moves={key: by_warp[warp] for key, warp in moves.items()},
+        )
