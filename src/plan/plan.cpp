@@ -17,10 +17,11 @@ namespace {
 
 // Limits on one fused expression. The argument words must fit Vulkan's least push-constant size with room for extents.
 constexpr int kMostArgumentWords = 10;
-constexpr int kMostNodes = 160;
+constexpr int kMostNodes = 224;
 constexpr int64_t kMostReads = 64;
 // Arithmetic up to this is repeated rather than stored, when each element is used a few times.
 constexpr int kRepeatableArithmetic = 8;
+constexpr int kRepeatableGathers = 4;
 
 constexpr float kLargestHalf = 65504;
 
@@ -84,27 +85,28 @@ class Planner {
     return result;
   }
 
-  // How many elements one element of the value reads. Index maps multiply this, where elementwise nodes share reads.
+  // How many elements one element of the value reads. Index maps multiply this. Elementwise nodes share their reads,
+  // and so do the indices of gathers, which are found at the same place.
   int64_t read_count(ValueId value) const {
-    if (stored_.contains(value) || graph_[value].as<op::Input>()) return 1;
-    const Node& node = graph_[value];
-    if (!node.as<op::Elementwise>()) {
-      int64_t reads = 0;
-      for (const ValueId input : node.inputs) reads += read_count(input);
-      if (!node.inputs.empty()) reads = std::max<int64_t>(reads, 1);
-      const auto* pool = node.as<op::Pool>();
-      return pool != nullptr ? reads * pool->window[0] * pool->window[1] : reads;
-    }
     int64_t reads = 0;
     std::set<ValueId> seen;
-    for (std::vector<ValueId> waiting = node.inputs; !waiting.empty();) {
+    for (std::vector<ValueId> waiting{value}; !waiting.empty();) {
       const ValueId next = waiting.back();
       waiting.pop_back();
       if (!seen.insert(next).second) continue;
-      if (graph_[next].as<op::Elementwise>() && !stored_.contains(next)) {
-        waiting.insert(waiting.end(), graph_[next].inputs.begin(), graph_[next].inputs.end());
-      } else {
-        reads += read_count(next);
+      const Node& node = graph_[next];
+      if (stored_.contains(next) || node.as<op::Input>()) {
+        ++reads;
+      } else if (node.as<op::Elementwise>()) {
+        waiting.insert(waiting.end(), node.inputs.begin(), node.inputs.end());
+      } else if (node.as<op::Gather>()) {
+        reads += std::max<int64_t>(read_count(node.inputs[0]), 1);
+        waiting.insert(waiting.end(), node.inputs.begin() + 1, node.inputs.end());
+      } else if (!node.inputs.empty()) {
+        int64_t own = 0;
+        for (const ValueId input : node.inputs) own += read_count(input);
+        const auto* pool = node.as<op::Pool>();
+        reads += std::max<int64_t>(own, 1) * (pool != nullptr ? pool->window[0] * pool->window[1] : 1);
       }
     }
     return reads;
@@ -154,7 +156,7 @@ class Planner {
     if (node.as<op::Pool>() || is_worth_sharing(value)) store(value);
   }
 
-  // True if several kernels would each read several whole tensors to compute the value.
+  // True if several kernels would each read several whole tensors, or filter one as a warp does, to compute the value.
   bool is_worth_sharing(ValueId value) const {
     std::set<ValueId> kernels;
     for (const ValueId consumer : facts_[value].consumers) kernels.insert(facts_[consumer].last_anchor);
@@ -162,7 +164,9 @@ class Planner {
     const auto whole = [&](const auto& load) {
       return facts_[load.first].typical_elements >= facts_[value].typical_elements;
     };
-    return std::ranges::count_if(expression({value}).loads, whole) > 1;
+    const Expression own = expression({value});
+    const auto is_gather = [&](ValueId node) { return graph_[node].as<op::Gather>() != nullptr; };
+    return std::ranges::count_if(own.loads, whole) > 1 || std::ranges::count_if(own.nodes, is_gather) > kRepeatableGathers;
   }
 
   void plan_anchor(ValueId anchor) {
