@@ -68,7 +68,7 @@ CaptureJob::CaptureJob(const kit::Device& device, const CapturePlan& plan, const
                        render::RendererDesc desc)
     : plan_(plan),
       path_(scene),
-      scene_(std::make_shared<const render::GpuScene>(device, load_scene_and_warn(scene))),
+      scene_(upload_scene(device, load_scene_and_warn(scene), plan.scene)),
       animations_(render::choose_animations(scene_->scene(), plan.scene.animations)),
       recorder_(device) {
   if (!desc.environment) {
