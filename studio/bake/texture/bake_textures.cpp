@@ -27,7 +27,7 @@ using render::TextureSlot;
 // fall this far short before it costs four times the memory.
 constexpr double kBc1Margin = 5, kMapAllowance = 5;
 constexpr double kDecibelsPerLatent = 1.2, kSurplusForHalving = 7;
-constexpr uint32_t kNeuralSteps = 1500, kSoftwareNeuralSteps = 80;
+constexpr uint32_t kNeuralSteps = 1500, kSoftwareNeuralSteps = 200;
 constexpr size_t kProgressPerMaterial = 100;
 
 // 35 dB at a mean FLIP of 0.05, and 6 dB more for each halving.

@@ -23,8 +23,9 @@ using render::NeuralTexture;
 using MapChains = std::array<render::MipChain, render::kSlotCount>;
 
 constexpr float kTexelScale = 4;          // as in fit.glsl
-constexpr uint32_t kMostTraced = 4096;    // blocks of a batch that the weights learn from
+constexpr uint32_t kMostTraced = 8192;    // blocks of a batch that the weights learn from
 constexpr uint32_t kBatchesPerColor = 4;  // at most
+constexpr uint32_t kSmallBatch = 1024;    // is not split
 constexpr uint32_t kMostLatentGroups = 1 << 15;
 constexpr size_t kBlocksInFitSubmit = 1 << 21;
 
@@ -37,6 +38,15 @@ struct FitConstants {
 
 uint32_t output_quads(const NeuralTexture& texture) {
   return static_cast<uint32_t>(render::weight_row_count(texture) - kNeuralHidden + 3) / 4;
+}
+
+// The specialisation constants of fit.glsl.
+std::vector<uint32_t> network_shape(const NeuralTexture& texture) {
+  const std::vector<render::NeuralChannel> channels = render::neural_channels(texture);
+  const auto colors =
+      std::ranges::count_if(channels, [](auto channel) { return channel.slot <= render::kEmissiveMap; });
+  return {texture.latents_per_cell, output_quads(texture), static_cast<uint32_t>(channels.size()),
+          static_cast<uint32_t>(colors)};
 }
 
 struct FitBatch {
@@ -76,7 +86,7 @@ class FitBlocks {
       }
     }
     const auto total = static_cast<uint32_t>(places.size());
-    const uint32_t parts = std::min((total + kMostTraced - 1) / kMostTraced, kBatchesPerColor);
+    const uint32_t parts = std::min((total + kSmallBatch - 1) / kSmallBatch, kBatchesPerColor);
     for (uint32_t part = 0; part < parts; ++part) {
       const uint32_t first = total * part / parts;
       batches_.push_back({count() + first, total * (part + 1) / parts - first});
@@ -141,6 +151,8 @@ class NeuralFit {
       : device_(device),
         batches_(blocks.batches()),
         steps_(steps),
+        weight_rate_(0.06F / std::pow(static_cast<float>(steps * batches_.size()), 0.25F)),
+        latent_rate_(std::min(2 / std::sqrt(static_cast<float>(steps)), 0.3F)),
         tiles_{texture.latents_per_cell + 1 + kNeuralHidden / 4, kNeuralHidden / 4 + output_quads(texture)},
         latent_count_(static_cast<uint32_t>(render::latent_count(texture))),
         blocks_(kit::make_buffer(device, blocks.records())),
@@ -150,8 +162,8 @@ class NeuralFit {
         latent_gradients_(device, latents_.bytes()),
         latent_states_(device, 4 * latents_.bytes()),
         trace_(device, sizeof(glm::vec4) * (tiles_.x + tiles_.y) * kMostTraced),
-        run_blocks_(device, embedded::fit_blocks_comp_spv, {texture.latents_per_cell, output_quads(texture)}),
-        step_weights_(device, embedded::fit_weights_comp_spv, {texture.latents_per_cell, output_quads(texture)}),
+        run_blocks_(device, embedded::fit_blocks_comp_spv, network_shape(texture)),
+        step_weights_(device, embedded::fit_weights_comp_spv, network_shape(texture)),
         step_latents_(device, embedded::fit_latents_comp_spv) {}
 
   // Steps count from 1. Step 0 sets the latents up.
@@ -162,7 +174,7 @@ class NeuralFit {
     constants.latent_count = latent_count_;
     constants.progress = static_cast<float>(step) / static_cast<float>(steps_);
     const float decay = (1 + std::cos(std::numbers::pi_v<float> * constants.progress)) / 2;
-    constants.rate = 0.01F * (decay + 0.01F);
+    constants.rate = weight_rate_ * (decay + 0.01F);
     for (size_t index = 0; step > 0 && index < batches_.size(); ++index) {
       constants.first_block = batches_[index].first;
       constants.block_count = batches_[index].count;
@@ -172,7 +184,7 @@ class NeuralFit {
       run(recorder, step_weights_, constants, tiles_);
     }
     constants.step_number = step;
-    constants.rate = std::min(1.6F / std::sqrt(static_cast<float>(steps_)), 0.3F) * (0.1F + 0.9F * decay);
+    constants.rate = latent_rate_ * (0.1F + 0.9F * decay);
     run(recorder, step_latents_, constants, {std::min((latent_count_ + 255) / 256, kMostLatentGroups)});
   }
 
@@ -205,7 +217,8 @@ class NeuralFit {
   const kit::Device& device_;
   std::vector<FitBatch> batches_;
   uint32_t steps_, weight_steps_ = 0;
-  kit::Groups tiles_;  // of 4x4 weights
+  float weight_rate_, latent_rate_;  // at the start: a longer fit takes shorter steps
+  kit::Groups tiles_;                // of 4x4 weights
   uint32_t latent_count_;
   kit::Buffer blocks_, weights_, weight_moments_, latents_, latent_gradients_, latent_states_, trace_;
   kit::ComputeShader run_blocks_, step_weights_, step_latents_;

@@ -4,6 +4,9 @@
 
 layout(constant_id = 0) const uint kLatents = 8;       // in a cell
 layout(constant_id = 1) const uint kOutputQuads = 10;  // vectors of a block's outputs
+// Of a texel. The colours come first.
+layout(constant_id = 2) const uint kChannels = 8;
+layout(constant_id = 3) const uint kColorChannels = 3;
 
 const uint kHiddenRow = kLatents + 1, kOutputRow = kHiddenRow + kHiddenQuads;
 const uint kOutputWeights = 4 * kHiddenQuads * kHiddenRow;  // where they start

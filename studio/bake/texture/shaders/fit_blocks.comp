@@ -5,6 +5,9 @@
 
 layout(local_size_x = 64) in;
 
+// An error in colour shows more than the same error in a normal or a factor.
+const float kColorWeight = 3;
+
 // Threads past the end repeat the last block, and store nothing.
 uint thread = gl_GlobalInvocationID.x;
 uint record = (first_block + min(thread, block_count - 1)) * (2 + kOutputQuads);
@@ -54,7 +57,9 @@ void compare() {
     const vec4 target = unpackUnorm4x8(blocks.at[record + 2 + o]);
     vec4 miss = outputs[o] - target * kTexelScale;
     miss = mix(miss, max(miss, 0), lessThan(target, vec4(0.002)));
-    outputs[o] = mix(miss, min(miss, 0), greaterThan(target, vec4(0.998)));
+    miss = mix(miss, min(miss, 0), greaterThan(target, vec4(0.998)));
+    const bvec4 color = lessThan((4 * o + uvec4(0, 1, 2, 3)) % kChannels, uvec4(kColorChannels));
+    outputs[o] = mix(miss, miss * kColorWeight, color);
     keep(kOutputRow + kHiddenQuads + o, outputs[o]);
   }
 }

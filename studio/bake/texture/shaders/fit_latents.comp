@@ -8,7 +8,7 @@
 layout(local_size_x = 256) in;
 
 const float kCodeStep = 2.0 / 15;
-const float kFirstRounding = 0.6, kLastRounding = 0.95;
+const float kFirstRounding = 0.7, kLastRounding = 0.97;
 
 float random(uint latent, uint draw) { return float(hash_bits(hash_bits(latent) + draw) >> 8) / 16777216; }
 
