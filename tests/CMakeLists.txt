@@ -23,6 +23,8 @@ find_package(meshoptimizer CONFIG REQUIRED)
 tp_test(scene tp_scene meshoptimizer::meshoptimizer nlohmann_json::nlohmann_json)
 tp_test(render tp_render)
 tp_test(studio tp_studio)
+tp_test(lod tp_bake_mesh tp_bake_views)
+target_compile_definitions(lod_test PRIVATE TENSORPASS_LOD_SAMPLE="${CMAKE_CURRENT_SOURCE_DIR}/lod/first_release.glb")
 tp_test(viewer tp_viewer)
 target_compile_definitions(viewer_test PRIVATE TENSORPASS_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 

@@ -8,7 +8,7 @@ layout(location = 0) flat in uint instance;
 layout(location = 1) in vec3 uv_and_alpha;
 layout(location = 2) flat in vec2 share;
 
-bool is_faded() { return !is_in_share(place_in_share(share, gl_FragCoord.xy)); }
+bool is_faded() { return !is_in_share(share, ivec2(gl_FragCoord.xy)); }
 
 bool is_hole(float blend_cutoff) {
   const uint material = frame.instances.at[instance].material;

@@ -22,11 +22,11 @@ vec4 clip_position(vec3 position, float sink) {
   return clip_from_relative * vec4(position, 1);
 }
 
-// From 0 up to 1 on the pixels that belong to the share. The pattern is turned, so as not to match that of shadows' taps.
-float place_in_share(vec2 share, vec2 pixel) {
-  return (gradient_noise(ivec2(pixel.yx), frame.averaged ? frame.noise_index : 0) - share.x) / (share.y - share.x);
+// From 0 up to 1. It stands still unless it will be averaged, and each `pattern` is unlike the others.
+float dither(ivec2 pixel, int pattern) {
+  return gradient_noise(pixel.yx * ivec2(pattern, 1), frame.averaged ? frame.noise_index * pattern : 0);
 }
 
-bool is_in_share(float place) { return place >= 0 && place < 1; }
+bool is_in_share(vec2 share, ivec2 pixel) { return dither(pixel, 1) >= share.x && dither(pixel, 1) < share.y; }
 
 #endif

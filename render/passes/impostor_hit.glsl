@@ -10,8 +10,8 @@ vec3 hit_impostor(float texels) {
   const Drawn own = drawn.at[entry];
   const Impostor impostor = load_impostor(own.instance);
   const float level = impostor_level(impostor, length(dFdx(on_card)));
-  const float place = place_in_share(own.share, gl_FragCoord.xy);
-  if (!is_in_share(place)) discard;
+  const ivec2 pixel = ivec2(gl_FragCoord.xy);
+  if (!is_in_share(own.share, pixel)) discard;
 
   const vec3 to_source = towards(impostor, source);
   const Views views = nearest_views(impostor, to_source);
@@ -22,7 +22,7 @@ vec3 hit_impostor(float texels) {
   step_to_surface(impostor, views, back, level, point);
   vec3 unused = point;
   const float coverage = step_to_surface(impostor, views, back, level, unused);
-  if (coverage <= max(fract(place + own.instance * 0.618034), 0.02)) discard;
+  if (coverage <= max(fract(dither(pixel, 2) + own.instance * 0.618034), 0.02)) discard;
 
   const vec3 position = impostor.relative_from_own * vec4(point, 1);
   const float texel = 2 * length(impostor.relative_from_own * vec4(back, 0)) / view_side(impostor);

@@ -121,6 +121,17 @@ def gltf_with_everything():
         "bufferViews": views,
         "buffers": [{"byteLength": len(buffer)}],
     }
+    card = {"attributes": {"POSITION": corners}, "indices": accessor([0, 1, 2] * 2, "SCALAR", "u2"), "material": 1}
+    document["meshes"].append({"primitives": [card]})
+    maps = {"baseColorTexture": texture, "metallicRoughnessTexture": texture}
+    document["materials"].append({"pbrMetallicRoughness": maps, "normalTexture": texture})
+    document["nodes"].append({"mesh": 1})
+    document["nodes"][0]["extensions"] = {"TP_lod": {"version": 1, "levels": [{"mesh": 0, "error": 1}, {"error": 2}]}}
+    document["nodes"][3]["extras"] = {"MSFT_screencoverage": [0.5, 0.01]}
+    instances["MSFT_lod"] = {"ids": [4]}
+    levels = [{"mesh": 1, "error": 1}, {"mesh": 1, "error": 3, "impostorViews": 2}]
+    proxies = [{"nodes": [3], "parent": 1, "levels": levels}, {"proxies": [0], "levels": levels}]
+    document["extensions"]["TP_lod"] = {"version": 1, "proxies": proxies}
     views[corners]["byteStride"] = 12
     return document, bytes(buffer)
 

@@ -3,8 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include "render/scene/levels.h"
 #include "render/scene/load.h"
-#include "render/scene/pose.h"
 
 namespace render {
 
@@ -20,7 +20,7 @@ inline void expect_near(const glm::vec3& value, const glm::vec3& expected, doubl
 inline void expect_usable(const Scene& scene) {
   for (const uint32_t index : scene.indices) ASSERT_LT(index, scene.vertices.size());
   for (const Primitive& primitive : scene.primitives) ASSERT_LT(primitive.material, scene.materials.size());
-  for (const Instance& instance : list_instances(scene)) {
+  for (const Instance& instance : list_levels(scene).instances) {
     const Primitive& primitive = scene.primitives.at(instance.primitive);
     const Node& node = scene.nodes.at(instance.node);
     ASSERT_LE(primitive.target_count, node.weights.size());

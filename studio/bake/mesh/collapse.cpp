@@ -17,7 +17,7 @@ constexpr float kThinnest = 0.3F;      // the thickness to which a piece is fatt
 constexpr float kNarrowestIsland = 3;  // whose seams are kept
 constexpr float kTypicalEdge = 5;      // meshoptimizer multiplies an attribute's error by the size of its triangles
 
-constexpr float kNormalWeight = 0.35F;
+constexpr float kNormalWeight = 0.35F, kMotionWeight = 0.5F;
 constexpr size_t kFewestIndices = 12;  // a tetrahedron's
 // Where a wedge's attributes start. Its motions come last.
 enum Attribute : uint8_t { kNormalAt = 0, kUv0At = 3, kUv1At = 5, kColorAt = 7 };
@@ -68,7 +68,7 @@ std::vector<float> CollapsedPiece::attributes() const {
     add((vertex.uv0 - origin.uv0) * uv_weights(wedge)[0]);
     add((vertex.uv1 - origin.uv1) * uv_weights(wedge)[1]);
     add(vertex.color);
-    for (const vec3& offset : motions_.of(piece_.wedges[wedge].vertices[0])) add(offset / (kTypicalEdge * error_));
+    for (const vec3& offset : motions_.of(piece_.wedges[wedge].vertices[0])) add(offset * (kMotionWeight / error_));
   }
   return all;
 }
