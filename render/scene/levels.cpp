@@ -52,6 +52,15 @@ uint32_t impostor_views(const Scene& scene, const Level& level) {
                                       : 0;
 }
 
+std::span<const Material> full_detail_materials(const Scene& scene) {
+  if (!has_levels(scene)) return scene.materials;
+  size_t count = 0;
+  for (const Node& node : scene.nodes) {
+    for (const uint32_t index : node.primitives) count = std::max(count, size_t{scene.primitives[index].material} + 1);
+  }
+  return std::span(scene.materials).first(count);
+}
+
 bool has_levels(const Scene& scene) {
   return std::ranges::any_of(scene.nodes, [](const Node& node) { return !node.levels.empty(); });
 }

@@ -14,6 +14,9 @@ float stretch(const glm::mat4& transform);
 // 0 unless the level is an impostor.
 uint32_t impostor_views(const Scene& scene, const Level& level);
 
+// Without those that only levels use, which come last.
+std::span<const Material> full_detail_materials(const Scene& scene);
+
 bool has_levels(const Scene& scene);
 bool has_impostors(const Scene& scene);
 

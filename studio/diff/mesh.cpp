@@ -9,6 +9,8 @@
 
 #include "kit/files/srgb.h"
 
+#include "render/scene/levels.h"
+
 namespace studio {
 namespace {
 
@@ -153,7 +155,7 @@ void tessellate(Mesh& mesh, uint32_t detail) {
 
 void apply_textures(Mesh& mesh, const render::Scene& scene, uint32_t detail) {
   std::vector<Texture> finishes;
-  for (const render::Material& material : scene.materials) {
+  for (const render::Material& material : render::full_detail_materials(scene)) {
     Texture finish = load_texture(scene, material, render::kMetallicRoughnessMap);
     while (std::min(finish.size.x, finish.size.y) > detail) finish = finish.halved();
     finishes.push_back(std::move(finish));
@@ -221,7 +223,7 @@ glm::vec4 Texture::at(glm::vec2 uv) const {
 
 Mesh make_mesh(const render::Scene& scene, const render::Pose& pose, uint32_t detail) {
   Mesh mesh;
-  for (const render::Material& material : scene.materials) {
+  for (const render::Material& material : render::full_detail_materials(scene)) {
     Texture color = load_texture(scene, material, render::kBaseColorMap);
     while (std::min(color.size.x, color.size.y) > 4 * detail) color = color.halved();
     mesh.materials.push_back({material.name,

@@ -49,9 +49,10 @@ def test_composite_and_fit_see_the_mesh_once(quick):
         place = ["--position=0,0,0", "--height=2", "--spp=1", "--background=wall.png"]
         quick("composite", scene, "--light=light.json", *place, "-o", "shadow=shadow.npy", "-o", f"{len(fits)}.png")
         shadows.append(np.load("shadow.npy"))
-        report = quick.json("fit", scene, "--photo=0.png", "--start=light.json", "--solve=light", "--steps=5")
-        fits.append(report["light"]["ambient"])
+        start = ["--start=light.json", "--solve=light", "--steps=5", "-o", "fitted.json"]
+        fits.append(quick.json("fit", scene, "--photo=0.png", *start)["light"])
     assert shadows[0].min() < 0.7
     assert np.abs(shadows[0] - shadows[1]).mean() < 0.01
-    assert np.allclose(*fits, atol=1e-3)
+    assert np.allclose(fits[0]["ambient"], fits[1]["ambient"], atol=1e-3)
+    assert fits[0]["materials"] == fits[1]["materials"]
     assert np.abs(np.float32(Image.open("0.png")) - np.float32(Image.open("1.png"))).mean() < 3
