@@ -1,8 +1,8 @@
 // tensorpass simplify: searches for cheaper variants of a shader, on frames from files or from a scene.
 #include <fmt/format.h>
-#include <glm/gtc/constants.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 #include "apps/progress.h"
 #include "apps/run_inputs.h"
@@ -10,8 +10,7 @@
 #include "apps/setup.h"
 #include "apps/table.h"
 #include "base/spelling.h"
-#include "render/scene/camera.h"
-#include "render/scene/camera_path.h"
+#include "render/director.h"
 #include "studio/simplify/simplify.h"
 
 namespace app {
@@ -53,14 +52,15 @@ simplify::Views load_sample_views(const kit::Device& device, const SimplifyOptio
       renderer_desc(device, options.scene, options.pass)};
   views.renderer.extent = {size.width, size.height};
   if (device.is_software()) views.renderer.settings.shadow_map_side = 256;
-  const render::Camera camera = render::choose_camera(views.scene->scene(), render::aspect_of(views.renderer.extent));
-  const auto path =
-      options.camera_path.empty() ? std::nullopt : std::optional(render::read_camera_path(options.camera_path));
-  for (uint32_t frame = 0; frame < options.frames; ++frame) {
-    const double share = static_cast<double>(frame) / (options.frames - (path ? 1 : 0));
-    views.shots.push_back({path ? path->at(std::lerp(path->keys.front().time, path->keys.back().time, share))
-                                : render::orbit(camera, static_cast<float>(share) * glm::two_pi<float>())});
-  }
+  const bool has_path = !options.camera_path.empty();
+  const render::Director director(views.scene->scene(),
+                                  {.frames_per_second = has_path ? 30.0 : 3.0,
+                                   .camera_path = options.camera_path,
+                                   .orbit_degrees = has_path ? 0 : 360.0 / options.frames},
+                                  render::aspect_of(views.renderer.extent));
+  const double step = has_path ? (director.path_frames() - 1) / (options.frames - 1) : 1;
+  for (uint32_t frame = 0; frame < options.frames; ++frame)
+    views.shots.push_back(director.shot(std::llround(frame * step)));
   return views;
 }
 

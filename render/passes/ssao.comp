@@ -42,7 +42,7 @@ float ambient_occlusion(ivec2 pixel, float depth) {
   const vec3 right = position_at(pixel + ivec2(16, 0), depth) - position;
   const vec3 down = position_at(pixel + ivec2(0, 16), depth) - position;
   const float radius = clamp(16 * frame.ao_radius / length(down), 1, frame.size.y);
-  const ivec2 place = (kSpacing > 1 ? pixel % (15 * kSpacing + 1) / kSpacing : pixel) & 3;
+  const ivec2 place = (kSpacing > 1 ? pixel % (7 * kSpacing + 1) / kSpacing : pixel) & 3;
   const int cell = place.x * 4 + place.y;
   const float shift = frame.averaged ? gradient_noise(ivec2(0), frame.noise_index) : 0;
 

@@ -1,9 +1,9 @@
-// A lower shading rate. A group of 16x16 threads shades a lattice with a spacing of TP_RATE pixels, and interpolates
+// A lower shading rate. A group of 8x8 threads shades a lattice with a spacing of TP_RATE pixels, and interpolates
 // between its points. Pixels with no like point beside them, or whose points differ by more than TP_TOLERANCE, are
 // then shaded too. Tiles share no pixels, so a shader may work in place.
 //
 // It needs TpContext, TpGuide and TP_VALUES, and the functions tp_guide, tp_alike, tp_shade and tp_fill.
-const int tp_side = 16, tp_threads = tp_side * tp_side, tp_tile = (tp_side - 1) * TP_RATE + 1;
+const int tp_side = 8, tp_threads = tp_side * tp_side, tp_tile = (tp_side - 1) * TP_RATE + 1;
 
 #ifdef TP_FITS_HALVES
 shared uvec2 tp_lattice[TP_VALUES][tp_threads];

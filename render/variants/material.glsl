@@ -1,6 +1,8 @@
 // What a material function is given. It is `void material(Point point, inout Material surface)`.
 #extension GL_EXT_control_flow_attributes : require
 
+layout(local_size_x = 8, local_size_y = 8) in;
+
 struct Point {
   vec3 position;        // in the world
   vec3 model_position;  // in the mesh's own space

@@ -49,9 +49,7 @@ std::vector<ScreenShader::Stage> compile_stages(ShaderKind kind, const std::stri
     const uint32_t rate = shading_rate(source, name, path);
     const bool has_tolerance = source.find(fmt::format("#define {}_TOLERANCE", name)) != std::string::npos;
     const std::string tolerance = has_tolerance ? fmt::format("{}_TOLERANCE", name) : "1";
-    const std::string start = fmt::format(
-        "#define TP_RATE {0}\n#define TP_TOLERANCE {1}\nlayout(local_size_x = {2}, local_size_y = {2}) in;\n", rate,
-        tolerance, rate > 1 ? 16 : 8);
+    const std::string start = fmt::format("#define TP_RATE {}\n#define TP_TOLERANCE {}\n", rate, tolerance);
     stages.push_back({compile_shader(start + whole, path), rate});
   }
   return stages;

@@ -13,7 +13,7 @@ inline constexpr std::array<std::string_view, 2> kRateNames{"SHADING", "BLUR"};
 inline constexpr uint32_t kLowestRate = 4;
 
 // The side in pixels of what one group of coarse.glsl shades.
-constexpr uint32_t coarse_tile(uint32_t rate) { return 15 * rate + 1; }
+constexpr uint32_t coarse_tile(uint32_t rate) { return 7 * rate + 1; }
 
 // One, with all its variants, as SPIR-V.
 struct ScreenShader {

@@ -1,4 +1,5 @@
 // Runs one of the two stages of ssao.comp, or of a variant of it. TP_RATE is defined only for the latter.
+layout(local_size_x = 8, local_size_y = 8) in;
 layout(constant_id = 0) const bool kBlurs = false;
 
 layout(binding = 3, r32f) uniform writeonly image2D ao_image;
@@ -6,7 +7,6 @@ layout(binding = 3, r32f) uniform writeonly image2D ao_image;
 #ifdef TP_RATE
 #include "render/variants/band.glsl"
 #else
-layout(local_size_x = 8, local_size_y = 8) in;
 #define TP_RATE 1
 #define tp_in_band(pixel, depth) true
 #define tp_finite_or(value, fallback) value

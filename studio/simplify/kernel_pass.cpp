@@ -230,9 +230,9 @@ std::string KernelPass::format(const std::string& folder, const std::string& ker
     value += fmt::format(R"({0}grid = ["({1} + {3}) / {4}", "({2} + {3}) / {4}"])", separator_, output_size_[0],
                          output_size_[1], tile - 1, tile);
     if (block_range_.end != 0) {
-      edits.push_back({block_range_, {}, "[16, 16]"});
+      edits.push_back({block_range_, {}, "[8, 8]"});
     } else {
-      value += separator_ + "block = [16, 16]";
+      value += separator_ + "block = [8, 8]";
     }
   }
   for (const Range& range : kernel_ranges_) edits.push_back({range, {}, value});

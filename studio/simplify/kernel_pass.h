@@ -19,7 +19,7 @@ class KernelPass {
   // The names of its outputs if it is called for each of their pixels, and otherwise none.
   const std::vector<std::string>& pixel_outputs() const { return pixel_outputs_; }
 
-  // The text of a pass file in `folder` that names `kernel`. With a `tile`, it runs a group of 16x16 threads for each
+  // The text of a pass file in `folder` that names `kernel`. With a `tile`, it runs a group of 8x8 threads for each
   // square of that side.
   std::string format(const std::string& folder, const std::string& kernel, uint32_t tile) const;
 

@@ -37,7 +37,7 @@ void offer_rates(Workshop& shop, std::span<const std::string> stages) {
             {.means = Means::Rate,
              .site = fmt::format("rate {}", stage),
              .description = fmt::format("{}: one pixel in {}x{} is shaded{}", stages[stage], spacing, spacing, except),
-             .promise = 1.0 / spacing,
+             .promise = std::pow(tolerance, 0.3) / spacing,
              .rate = Rate{stage, spacing, tolerance}});
       }
     }

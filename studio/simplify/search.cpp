@@ -15,7 +15,7 @@ constexpr double kLeastGain = 0.99;  // of a time, that is not taken for noise
 
 // The most promising of each means in turn, and more of those that usually pay.
 std::vector<int> order_of_trying(std::span<const Move> moves) {
-  constexpr std::array<double, kMeansNames.size()> kShares{4, 2, 1, 0.5, 1, 1.5};
+  constexpr std::array<double, kMeansNames.size()> kShares{4, 2, 1, 0.5, 1, 2.5};
   std::vector<int> order(moves.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](int move) { return moves[move].promise; });

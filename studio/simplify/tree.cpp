@@ -74,6 +74,18 @@ bool is_name(std::string_view token) {
   return !token.empty() && (token[0] == '_' || ((token[0] | 0x20) >= 'a' && (token[0] | 0x20) <= 'z'));
 }
 
+bool is_type_name(std::string_view token) {
+  return token == "float" || token == "int" || token == "uint" || token == "bool" ||
+         (token.size() <= 5 && token.find("vec") <= 1);
+}
+
+bool is_balanced(const ShaderText& text, Span span) {
+  for (int token = span.first; token <= span.last; ++token) {
+    if (text.partner(token) >= 0 && (text.partner(token) < span.first || text.partner(token) > span.last)) return false;
+  }
+  return true;
+}
+
 bool is_operator(std::string_view token) {
   return !token.empty() && std::string_view("+-*/%<>=!&|^~,").find(token[0]) != std::string_view::npos;
 }
@@ -81,6 +93,7 @@ bool is_operator(std::string_view token) {
 }  // namespace
 
 int Node::width() const {
+  if (is_constant()) return holds_floats && values.size() <= 4 ? static_cast<int>(values.size()) : 0;
   if (!type.ends_with(" float)") || type.find("array") != std::string::npos || type.find("matrix") != std::string::npos)
     return 0;
   const size_t vector = type.find("-component");
@@ -105,7 +118,9 @@ void Tree::read(std::string_view printed) {
     if (const std::optional<Role> named = role_named(line->text)) {
       role = *named;
     } else if (parent != kNoNode && (nodes_[parent].is_constant() || nodes_[parent].is_variable())) {
-      nodes_[parent].values.push_back(read_value(line->text));
+      Node& constant = nodes_[parent];
+      constant.values.push_back(read_value(line->text));
+      constant.holds_floats = constant.is_constant() && !line->text.ends_with(')');  // others say their type
     } else {
       const int index = size();
       Node& node = nodes_.emplace_back(read_node(line->text));
@@ -133,15 +148,17 @@ std::vector<Span> Tree::argument_spans(int close) const {
   return spans;
 }
 
-// What a node's token tells by itself.
+bool Tree::is_call(Span span) const {
+  return span && is_name(text_[span.first]) && !text_.is_macro(text_[span.first]) && text_[span.last] == ")" &&
+         text_.partner(span.last) == span.first + 1;
+}
+
+// Of a call, whose token is its closing bracket. A built-in function of one argument has that argument's token.
 Span Tree::own_span(const Node& node) const {
-  const int open = text_[node.token] == ")" ? text_.partner(node.token) : -1;
-  const bool is_call = open > 0 && is_name(text_[open - 1]) && !text_.is_macro(text_[open - 1]);
-  if (is_call && !node.type.empty() && !node.is_conversion() && node.label != "Function Definition" &&
-      !node.is_variable()) {
-    return {open - 1, node.token};
-  }
-  return {};
+  const Span span{text_.partner(node.token) - 1, node.token};
+  const bool has_own_token = node.children.size() != 1 || nodes_[node.children[0]].token != node.token;
+  const bool may_be_call = !node.type.empty() && !node.is_variable() && node.label != "Function Definition";
+  return may_be_call && has_own_token && is_call(span) ? span : Span();
 }
 
 // Empty if they are not known.
@@ -158,12 +175,13 @@ std::vector<Span> Tree::operand_spans(const Node& node, Span span) const {
     return text_[sign].ends_with('=') ? std::vector{Span{}, up_to(sign + 1, ",;")} : std::vector<Span>();
   }
   if (token == "return") return {up_to(at + 1, ";")};
+  const bool constructs = is_call(span) && is_type_name(text_[span.first]);
   if (node.is_conversion()) {
-    const Span call = own_span({.label = "Construct", .type = node.type, .token = at});
-    const bool is_spelled = call && nodes_[node.children[0]].token != at;
-    return is_spelled ? argument_spans(at) : std::vector{span};
+    const bool is_spelled = constructs && !nodes_[node.children[0]].label.starts_with("Construct");
+    return is_spelled ? argument_spans(span.last) : std::vector{span};
   }
-  if (own_span(node)) return argument_spans(at);
+  if (constructs && !node.label.starts_with("Construct")) return operand_spans(node, {span.first + 1, span.last});
+  if (is_call(span)) return argument_spans(span.last);
   if (!span || at < span.first || at > span.last) return {};
   if (node.is_part()) {
     const int open = token == "[" ? at : at - 1;
@@ -195,7 +213,7 @@ void Tree::find_spans(int index, Span span) {
       const int first = text_.find_outside_brackets(node.token + 2, ";") + 1;
       spans[i] = {first, text_.find_outside_brackets(first, ";") - 1};
     }
-    find_spans(operand, spans[i]);
+    find_spans(operand, is_balanced(text_, spans[i]) ? spans[i] : Span());
   }
 }
 

@@ -19,8 +19,9 @@ struct Node {
   std::string type;
   std::string name;            // of a variable, or the signature of a function that is called or defined
   std::vector<double> values;  // of a constant
-  int token = -1;              // that glslang blames; -1 outside the user's text
-  Span span;                   // of an expression; none if it is a part of a macro's expansion
+  bool holds_floats = false;
+  int token = -1;  // that glslang blames; -1 outside the user's text
+  Span span;       // of an expression; none if it is a part of a macro's expansion
   Role role = Role::None;
   int parent = kNoNode, end = 0;
   int function = kNoNode;  // the definition that holds it
@@ -74,6 +75,7 @@ class Tree {
  private:
   void read(std::string_view printed);
   void find_spans(int node, Span span);
+  bool is_call(Span span) const;
   Span own_span(const Node& node) const;
   std::vector<Span> operand_spans(const Node& node, Span span) const;
   std::vector<Span> argument_spans(int close) const;

@@ -6,6 +6,7 @@
 #include "kit/files/exif.h"
 #include "kit/files/npy.h"
 #include "render/scene/camera_path.h"
+#include "render/variants/manifest.h"
 #include "scene/checks.h"
 #include "studio/light/light_file.h"
 #include "targets.h"
@@ -43,6 +44,7 @@ void exif(std::string_view bytes) {
 
 void json(std::string_view bytes) {
   allowing_input_error(bytes, [](auto file) { render::parse_camera_path(file, "fuzz.json"); });
+  allowing_input_error(bytes, [](auto file) { render::parse_variants(file, "fuzz.json"); });
   allowing_input_error(bytes, [](auto file) { studio::decode_light_file(file, "fuzz.json"); });
   allowing_input_error(bytes, [](auto file) { studio::decode_camera_track(file, "fuzz.json"); });
 }

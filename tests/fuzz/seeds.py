@@ -57,7 +57,9 @@ def json_seeds():
     light["sun"] = {"to_sun": [0, 1, 0], "irradiance": [3, 3, 3], "radius_degrees": 1}
     light["materials"] = [{"name": "a", "albedo": [1, 1, 1], "roughness": 0.5, "metalness": 0}]
     paths = [text.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16")]
-    return [*paths, json.dumps(track).encode(), json.dumps(light).encode()]
+    variant = {"name": "original", "file": "a.glsl", "ms": 1, "flip": 0, "held_out_flip": 0, "needs_float16": False}
+    variants = {"version": 1, "kind": "material", "width": 8, "height": 8, "variants": [variant, variant]}
+    return [*paths, *(json.dumps(each).encode() for each in (track, light, variants))]
 
 
 def data_uri(data):

@@ -28,4 +28,5 @@ void material(Point frame, inout Material m) {
 	m.base_color = palette(rings) * (.9 + .2*fbm(p*vec2(40,3), 5)) * saturate(.6 + 2.*cells(p));
 	m.roughness = .5 + .1*rings;
 	m.metallic = 0.;
+	m.occlusion = sqrt(saturate(float(abs(rings)) + float(int(rings > .5))));
 }
