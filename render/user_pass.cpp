@@ -243,7 +243,7 @@ void UserPass::record(kit::Recorder& recorder, const Frame& frame, const Wiring&
       per_sample || !(state.settings.averages() || state.settings.taa) ? state.jitter : glm::vec2(0);
   const bool switched = variants_->select(state.variants->bands(wiring.name).front().variant);
   const bool reset = state.reset || switched || (per_sample && state.settings.samples > 1);
-  recorder.record(variants_->selected_or(*pass_), {inputs, outputs, reset, {jitter.x, jitter.y}});
+  recorder.record(pass(), {inputs, outputs, reset, {jitter.x, jitter.y}});
 }
 
 bool UserPass::accepts(const std::string& name, const std::vector<float>& values) const {

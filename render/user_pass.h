@@ -17,7 +17,7 @@ class UserPass {
   ~UserPass() = default;
 
   const std::string& path() const { return desc_.path; }
-  tp::Pass& pass() { return *pass_; }
+  tp::Pass& pass() { return variants_->selected_or(*pass_); }
   const VariantSet& variants() const { return variants_->set(); }
   Point point() const;
   bool wants_jitter() const;
@@ -37,7 +37,7 @@ class UserPass {
   void restore();
 
   // Call when the frame has finished. Throws if the pass faulted.
-  void check_frame() { kit::check(variants_->selected_or(*pass_).collect()); }
+  void check_frame() { kit::check(pass().collect()); }
 
  private:
   struct Wiring;

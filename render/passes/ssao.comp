@@ -10,11 +10,14 @@ layout(binding = 2) uniform sampler2D noisy_image;  // what ambient_occlusion ga
 
 const int kSlices = 3, kSteps = 6;
 
-// At a lower shading rate the pattern is of the pixels that are shaded, which start afresh in each tile.
+// At a lower shading rate the pattern is of the pixels that are shaded: a lattice of 8x8 points in each tile.
 #ifdef SHADING_RATE
-const int kSpacing = SHADING_RATE;
+const int kTile = 7 * SHADING_RATE + 1;
+ivec2 lattice_point(ivec2 pixel) { return pixel / kTile * 8 + pixel % kTile / SHADING_RATE; }
+ivec2 lattice_pixel(ivec2 point) { return (point >> 3) * kTile + (point & 7) * SHADING_RATE; }
 #else
-const int kSpacing = 1;
+ivec2 lattice_point(ivec2 pixel) { return pixel; }
+ivec2 lattice_pixel(ivec2 point) { return point; }
 #endif
 
 // The cosine between the view and the highest horizon that lies along `reach`, in pixels; `open` if there is none.
@@ -42,7 +45,7 @@ float ambient_occlusion(ivec2 pixel, float depth) {
   const vec3 right = position_at(pixel + ivec2(16, 0), depth) - position;
   const vec3 down = position_at(pixel + ivec2(0, 16), depth) - position;
   const float radius = clamp(16 * frame.ao_radius / length(down), 1, frame.size.y);
-  const ivec2 place = (kSpacing > 1 ? pixel % (7 * kSpacing + 1) / kSpacing : pixel) & 3;
+  const ivec2 place = lattice_point(pixel) & 3;
   const int cell = place.x * 4 + place.y;
   const float shift = frame.averaged ? gradient_noise(ivec2(0), frame.noise_index) : 0;
 
@@ -65,9 +68,11 @@ float ambient_occlusion(ivec2 pixel, float depth) {
 float blurred_occlusion(ivec2 pixel, float depth) {
   const vec3 position = position_at(pixel, depth), n = texelFetch(face_image, pixel, 0).xyz;
   const float tolerance = 4 * distance(position_at(pixel + ivec2(0, 1), depth), position);
+  const ivec2 point = lattice_point(pixel), beside = pixel - lattice_pixel(point);
   vec2 sum = 1e-4 * vec2(texelFetch(noisy_image, pixel, 0).r, 1);
   [[dont_unroll]] for (int i = 0; i < 25; ++i) {
-    const ivec2 offset = ivec2(i % 5, i / 5) - 2, other = clamp(pixel + offset * kSpacing, ivec2(0), frame.size - 1);
+    const ivec2 offset = ivec2(i % 5, i / 5) - 2;
+    const ivec2 other = clamp(lattice_pixel(point + offset) + beside, ivec2(0), frame.size - 1);
     const float gap = abs(dot(position_at(other, texelFetch(depth_image, other, 0).r) - position, n));
     const float facing = square(saturate(dot(texelFetch(face_image, other, 0).xyz, n)));
     const vec2 share = min(2.5 - abs(vec2(offset)), 1);  // the outer rows hold the same cell, and count half each

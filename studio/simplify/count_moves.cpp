@@ -96,7 +96,9 @@ bool offer_count(Workshop& shop, const Count& count, int value) try {
     if (after == nullptr || !stays_safe(shop, before, tree, *after)) return false;
     const bool is_steered =
         !before.is_fixed() && std::ranges::any_of(*changed, [&](int node) { return before.steering[node]; });
-    if (is_steered || after->trips < before.trips) share = std::max(share, shop.share(before.node));
+    if (!is_steered && after->trips == before.trips) continue;
+    if (before.fills) return false;
+    share = std::max(share, shop.share(before.node));
   }
   if (share == 0) return false;
   shop.offer({.means = Means::Samples,

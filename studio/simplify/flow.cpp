@@ -206,6 +206,20 @@ bool Flow::is_pure(int node) const {
   return std::ranges::none_of(tree_.subtree(node), [&](int each) { return has_effect(each, true); });
 }
 
+bool Flow::stores_elements(int node, std::set<int>& functions_seen) const {
+  return std::ranges::any_of(tree_.subtree(node), [&](int each) {
+    for (int part : written_operands(each)) {
+      for (; tree_[part].is_part(); ++part) {
+        const bool adds = tree_[each].is_assignment() && !tree_[each].is_plain_assignment();
+        if (tree_[part].label == "indirect index" && !adds) return true;
+      }
+    }
+    const int function = tree_.definition(each);
+    if (function == kNoNode) return tree_[each].name.starts_with("store(") || tree_[each].label == "imageStore";
+    return functions_seen.insert(function).second && stores_elements(function, functions_seen);
+  });
+}
+
 // From the last write before the loop, if that is a statement beside it.
 int Flow::find_start(int loop, const std::string& variable) const {
   int last = kNoNode;
@@ -247,6 +261,8 @@ std::optional<Loop::Counter> Flow::find_counter(int loop) const {
 
 void Flow::add_loop(int node) {
   Loop loop{node, loop_statement(tree_, node), find_counter(node)};
+  std::set<int> functions_seen;
+  loop.fills = stores_elements(node, functions_seen);
   if (loop.counter && loop.counter->start != kNoNode) {
     const Node& comparison = tree_[loop.counter->comparison];
     const Node &start = tree_[loop.counter->start], &bound = tree_[comparison.children[1]];

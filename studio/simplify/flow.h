@@ -18,6 +18,7 @@ struct Loop {
   int node = kNoNode;
   Span statement;  // none if a macro hides it
   std::optional<Counter> counter;
+  bool fills = false;          // it stores elements, which would hold anything if a turn were left out
   int trips = -1;              // at most, if the counter's start and bound are constants
   std::vector<bool> steering;  // for each node, whether the number of turns may depend on it; empty if it is fixed
 
@@ -54,6 +55,7 @@ class Flow {
 
   std::vector<int> written_operands(int node) const;
   bool has_effect(int node, bool locals_count) const;
+  bool stores_elements(int node, std::set<int>& functions_seen) const;
   double turns(int loop) const;
   double runs_in_function(int node) const;
   std::optional<Loop::Counter> find_counter(int loop) const;

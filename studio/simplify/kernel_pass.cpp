@@ -24,7 +24,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view kKernelDeclarations = R"(#extension GL_EXT_buffer_reference : require
 #extension GL_EXT_buffer_reference_uvec2 : require
 #extension GL_EXT_control_flow_attributes : require
-layout(local_size_x = 32, local_size_y = 4) in;
 layout(buffer_reference) buffer Floats { float at[]; };
 layout(buffer_reference) buffer Ints { int at[]; };
 layout(buffer_reference) buffer Words { uint at[]; };
@@ -105,22 +104,31 @@ std::string declare_pass(const toml::node* table) {
     fields +=
         fmt::format(" {} {};", float_type(value->is_array() ? static_cast<int>(value->as_array()->size()) : 1), name);
   }
-  return fmt::format("{}struct Pass {{ {} }};\n", kKernelDeclarations, fields);
+  std::string block;
+  char axis = 'x';
+  for (const auto& side : entries_of(find_key(table, "block")))
+    block += fmt::format("layout(local_size_{} = {}) in;\n", axis++, side.first);
+  if (block.empty()) block = "layout(local_size_x = 32, local_size_y = 4) in;\n";
+  return fmt::format("{}{}struct Pass {{ {} }};\n", kKernelDeclarations, block, fields);
 }
 
-// A field is an output if it is stored to, a parameter if it has been given a value, and else an input.
+// A field is an output if it is stored to, an input if it is otherwise used as a tensor, and else a parameter.
 std::string infer_pass_file(const Options& options) {
   const ShaderText text(render::read_glsl(options.shader, false));
-  std::set<std::string_view> passes, outputs, tensors;
+  std::set<std::string_view> passes, outputs, tensors, takers{"load", "sample", "store"};
   std::vector<std::string_view> fields;
   for (int token = 0; token < text.size(); ++token) {
+    if (text[token] == "Tensor" && text[token - 1] == "(") takers.insert(text[token - 2]);
     if (text[token] == "Pass") passes.insert(text[token + 1]);
     const std::string_view field = text[token + 2];
     if (!passes.contains(text[token]) || text[token + 1] != "." || field == "scratch") continue;
     if (std::ranges::count(fields, field) == 0) fields.push_back(field);
     if (text[token - 2] == "store") outputs.insert(field);
-    if (text[token - 1] == "(" || text[token - 1] == "," || text[token + 4] == "width" || text[token + 4] == "height")
+    const bool is_first_argument = text[token - 1] == "(" && (text[token + 3] == "," || text[token + 3] == ")");
+    if ((is_first_argument && takers.contains(text[token - 2])) || text[token + 4] == "width" ||
+        text[token + 4] == "height") {
       tensors.insert(field);
+    }
   }
   std::vector<std::string> input_names, output_names;
   std::string parameters;
@@ -131,8 +139,9 @@ std::string infer_pass_file(const Options& options) {
     } else if (tensors.contains(field)) {
       (outputs.contains(field) ? output_names : input_names).push_back(toml_string(field));
     } else {
-      kit::refuse("{}: no pass file beside it gives the parameter '{}' a value\n  add --set {}=NUMBER", options.shader,
-                  field, field);
+      kit::refuse(
+          "{}: no pass file beside it gives the parameter '{}' a value\n  add --set {}=NUMBER, or give its pass file",
+          options.shader, field, field);
     }
   }
   if (input_names.empty() || output_names.empty()) {

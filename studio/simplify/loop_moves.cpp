@@ -263,7 +263,7 @@ void probe_loops(const Workshop& shop, std::set<int>& nodes) {
 
 void offer_loops(Workshop& shop) {
   for (const Loop& loop : shop.flow.loops()) {
-    if (loop.statement) LoopMoves(shop, loop).offer_all();
+    if (loop.statement && !loop.fills) LoopMoves(shop, loop).offer_all();
   }
 }
 

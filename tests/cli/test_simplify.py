@@ -10,7 +10,7 @@ import flip_evaluator
 import numpy as np
 import pytest
 from PIL import Image
-from samples import pass_file, read_picture
+from samples import read_picture
 
 TESTS = Path(__file__).resolve().parents[1]
 SHADERS = TESTS / "simplify/shaders"
@@ -111,13 +111,13 @@ def test_a_lower_rate_gives_a_ramp_back_in_a_chain_of_any_size(on_vulkan):
         " store(p.big, x, y, vec4(min(vec2(x, y), vec2(90, 60)) / 128, x > 40 ? 1 : 0, 1)); }"
     )
     Path("same.inc").write_text("float apply(float x) { return x; }")
-    path = pass_file(
+    Path("p.toml").write_text(
         "stages = [ # é\n"
         '  { function = "same.inc", inputs.a.image = "color", outputs.b.image = "color" },\n'
         '  { inputs."c".image = "color", KERNEL = ".\\ramp.comp",'
         ' outputs.big.shape = [1, 4, "height * 2", "width * 2"] },\n]'
     )
-    manifest = on_vulkan.json("simplify", path, *FRAMES, "-o", "out", "--means", "rate", "--trials", 5)
+    manifest = on_vulkan.json("simplify", "p.toml", *FRAMES, "-o", "out", "--means", "rate", "--trials", 5)
     assert trial_with(manifest, "0.05")["flip"] < 0.002 < manifest["trials"][0]["flip"]
     on_vulkan("run", "out/original.toml", "-i", "0.png", "-o", "ramp.png")
     assert read_picture("ramp.png").shape[:2] == (80, 112)

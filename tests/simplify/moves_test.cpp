@@ -167,12 +167,12 @@ TEST(Safety, WhatSteersALoopInAMacroIsLeftAlone) {
 
 TEST(Safety, ACountThatIsAlsoAStepOrASizeIsLeftAlone) {
   EXPECT_EQ(Sketch("for (int i = 0; i < N; i += N / 10) r += sin(u * i);", "const int N = 10;").code_with("N is"), "");
-  EXPECT_EQ(Sketch("float a[N]; for (int i = 0; i < N; ++i) a[i] = sin(u * i); r = a[int(u)];", "const int N = 10;")
+  EXPECT_EQ(Sketch("float a[N]; for (int i = 0; i < N; ++i) r += sin(u * i); r += a[int(u)];", "const int N = 10;")
                 .code_with("N is"),
             "");
-  EXPECT_EQ(
-      Sketch("float a[8]; for (int i = N; i < 2 * N - 4; ++i) r += a[i - 6];", "const int N = 6;").code_with("N is"),
-      "");
+  EXPECT_EQ(Sketch("vec4 a = vec4(u); for (int i = N; i < 2 * N - 4; ++i) r += a[i - 6];", "const int N = 6;")
+                .code_with("N is"),
+            "");
 }
 
 TEST(Safety, AnIndexIsLeftAloneUnlessItIsMasked) {
@@ -182,6 +182,15 @@ TEST(Safety, AnIndexIsLeftAloneUnlessItIsMasked) {
   EXPECT_NE(bare.code_with(": cos(u)"), "");
   EXPECT_NE(Sketch("r = at(int(1.5 + sin(u)) & 3);", kTable).code_with(": sin(u)"), "");
   EXPECT_EQ(Sketch("int k = 0; for (int i = 0; i < 3; ++i) k += 1; r = at(k);", kTable).code_with("one turn in"), "");
+}
+
+TEST(Safety, ALoopThatFillsAnArrayKeepsAllItsTurns) {
+  const Sketch sketch(
+      "float w[8]; for (int i = 0; i < N; ++i) w[i] = sin(u * i); for (int j = 0; j < 8; ++j) r += w[j];",
+      "const int N = 8;");
+  EXPECT_EQ(sketch.code_with("int i"), "");
+  EXPECT_EQ(sketch.code_with("N is"), "");
+  EXPECT_NE(sketch.code_with("int j"), "");
 }
 
 TEST(Safety, AnExpressionWithEffectsIsKept) {
