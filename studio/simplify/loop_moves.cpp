@@ -40,18 +40,19 @@ std::vector<Sum> find_sums(const Workshop& shop, const Loop& loop) {
   return sums;
 }
 
-// The loop's assignments whose results are used outside it.
+// The statements through which the loop's results get out. Any write of a global may be in a function that it calls.
 std::vector<int> lasting_writes(const Workshop& shop, const Loop& loop) {
   const Tree& tree = shop.tree;
   std::vector<int> writes;
   for (const int node : tree.all()) {
+    if (tree.holds(loop.node, node) && tree[node].label.starts_with("Branch: Return")) writes.push_back(node);
     const bool is_counter = loop.counter && loop.counter->start != kNoNode && node + 1 == loop.counter->start;
     if (!tree[node].is_variable() || tree.holds(loop.node, node) || is_counter) continue;
     const std::string variable = shop.flow.variable_of(node);
     const bool is_own = loop.counter && variable == shop.flow.variable_of(loop.counter->advance + 1);
     if (is_own && tree.text()[tree[loop.node].token + 4] == "=") continue;  // it is declared by the loop
     for (const int write : shop.flow.writes(variable)) {
-      if (tree.holds(loop.node, write)) writes.push_back(write);
+      if (tree.holds(loop.node, write) || variable == tree[node].name) writes.push_back(write);
     }
   }
   return writes;
@@ -166,7 +167,7 @@ class LoopMoves {
 
   void offer_narrowing(int cut) {
     if (2 * cut >= turns_ || std::exchange(last_cut_, cut) == cut) return;
-    offer(fmt::format("leaves out {} turns at each end", cut), 1 - 2.0 * cut / turns_,
+    offer(fmt::format("leaves out {} of {} turns at each end", cut, turns_), 1 - 2.0 * cut / turns_,
           {start_at(cut), end_before(loop_.trips - cut)});
   }
 

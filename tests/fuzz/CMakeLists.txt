@@ -39,7 +39,7 @@ part(pass src/model/bindings/*.cpp src/pass/pass_file*.cpp src/pass/kernel_sourc
      src/pass/size_expression.cpp src/backends/package/package.cpp)
 part(files kit/files/*.cpp)
 part(scene render/scene/*.cpp render/variants/manifest.cpp)
-part(light studio/light/light.cpp studio/light/light_file.cpp studio/light/write_json.cpp)
+part(light studio/light/light.cpp studio/light/light_file.cpp studio/light/write_json.cpp studio/simplify/text.cpp)
 file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/codegen/kernels/*)
 tp_embed(compiler ${kernels})
 

@@ -9,6 +9,7 @@
 #include "render/variants/manifest.h"
 #include "scene/checks.h"
 #include "studio/light/light_file.h"
+#include "studio/simplify/text.h"
 #include "targets.h"
 
 namespace fuzz {
@@ -47,6 +48,16 @@ void json(std::string_view bytes) {
   allowing_input_error(bytes, [](auto file) { render::parse_variants(file, "fuzz.json"); });
   allowing_input_error(bytes, [](auto file) { studio::decode_light_file(file, "fuzz.json"); });
   allowing_input_error(bytes, [](auto file) { studio::decode_camera_track(file, "fuzz.json"); });
+}
+
+// Only its tokens are ours to find.
+void glsl(std::string_view bytes) {
+  const studio::simplify::ShaderText text{std::string(bytes)};
+  text.one_token_a_line();
+  if (text.size() == 0) return;
+  const int last = std::min(text.find_outside_brackets(0, ";"), text.size() - 1);
+  text.quote({0, last});
+  if (text.edited({text.wrap({0, last}, "", "")}) != bytes) throw std::logic_error("an empty edit changed a shader");
 }
 
 // What opens with a comment is OBJ, and from its first `newmtl` on it is the file fuzz.mtl.

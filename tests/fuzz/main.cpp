@@ -24,6 +24,7 @@ constexpr auto kTargets = std::to_array<FuzzTarget>({
     {"hdr", fuzz::hdr, fuzz::mutate_text},
     {"exif", fuzz::exif},
     {"json", fuzz::json, fuzz::mutate_text},
+    {"glsl", fuzz::glsl, fuzz::mutate_text},
     {"scene", fuzz::scene, fuzz::mutate_text},
 });
 

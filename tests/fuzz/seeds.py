@@ -196,5 +196,6 @@ SEEDS = {
     "hdr": hdr_seeds,
     "exif": exif_seeds,
     "json": json_seeds,
+    "glsl": lambda: [path.read_bytes() for path in (TESTS / "simplify/shaders").glob("*.comp")],
     "scene": scene_seeds,
 }

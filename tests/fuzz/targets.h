@@ -15,6 +15,7 @@ void npy(std::string_view bytes);
 void hdr(std::string_view bytes);
 void exif(std::string_view bytes);
 void json(std::string_view bytes);
+void glsl(std::string_view bytes);
 void scene(std::string_view bytes);
 
 // Changes one field of a protocol buffer, at any depth, and keeps the lengths round it right.

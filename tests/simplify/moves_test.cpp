@@ -69,12 +69,13 @@ std::unique_ptr<Workshop> open_sample(const std::string& name) {
   Options options{.shader = TENSORPASS_SHADERS "/" + name, .parameters = {{"radius", {3}}}};
   return std::make_unique<Workshop>(render::read_glsl(options.shader, false),
                                     name.ends_with(".glsl") ? kMaterialPrelude : KernelPass(options).prelude(),
-                                    std::vector<std::string>{"pixel", "material"});
+                                    std::vector<std::string>{"pixel", "run", "material"});
 }
 
 class Styles : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Samples, Styles,
-                         testing::Values("bokeh.comp", "bilateral.comp", "march.comp", "wood.glsl", "builtin:ssao"));
+                         testing::Values("bokeh.comp", "bilateral.comp", "march.comp", "wood.glsl", "tiles.comp",
+                                         "builtin:ssao"));
 
 // A span that was not just its node's would make a call of other operands, or none.
 TEST_P(Styles, EachSpanIsItsNodesText) {
@@ -182,6 +183,13 @@ TEST(Safety, AnIndexIsLeftAloneUnlessItIsMasked) {
   EXPECT_NE(bare.code_with(": cos(u)"), "");
   EXPECT_NE(Sketch("r = at(int(1.5 + sin(u)) & 3);", kTable).code_with(": sin(u)"), "");
   EXPECT_EQ(Sketch("int k = 0; for (int i = 0; i < 3; ++i) k += 1; r = at(k);", kTable).code_with("one turn in"), "");
+}
+
+TEST(Safety, ALoopThatReturnsAnIndexKeepsAllItsTurns) {
+  constexpr std::string_view kFind =
+      "int find(float u) { for (int i = 0; i < 4; ++i) if (i + 1 > 3 * u) return i; return -1; }";
+  EXPECT_EQ(Sketch("r = vec4(u)[find(u)];", kFind).code_with("ends after"), "");
+  EXPECT_NE(Sketch("r = find(u);", kFind).code_with("ends after"), "");
 }
 
 TEST(Safety, ALoopThatFillsAnArrayKeepsAllItsTurns) {
