@@ -81,7 +81,8 @@ struct Order {
 // `passes` holds (Model, PassOptions, dict).
 Order read_order(const nb::dict& given, const nb::list& passes) {
   const Options options(given);
-  Order order{.renderer = {.settings = read_settings(options), .on_sample = check_signals}};
+  Order order{.renderer = {.settings = read_settings(options)}};
+  if (order.renderer.settings.samples > 1) order.renderer.on_sample = check_signals;
   options.read_path("scene", order.scene);
   options.read_path("env", order.environment);
   options.read("width", order.renderer.extent.width);

@@ -158,11 +158,11 @@ class Pass:
         return self._runner
 
     def _keep(self, port: Port, output: Array, given: list[Given], place: Place) -> Array:
-        """A copy of what means something in an output. Alpha does only if an input had it, or the network makes it."""
+        """A copy of what means something in an output. Alpha does not, if it comes from inputs that had none."""
         if port.kind == "image":
-            channels = port.shape[2]
-            had_alpha = any(each.port.kind == "image" and each.array.shape[2] == 4 for each in given)
-            output = output[..., : 3 if channels == 4 and port.content == "color" and not had_alpha else channels]
+            sources = [each.array for each in given if each.port.kind == "image" and each.port.shape[2] == 4]
+            is_opaque = bool(sources) and all(source.shape[2] < 4 for source in sources)
+            output = output[..., : port.shape[2]][..., : 3 if is_opaque else 4]
         return place.copy(output, port.dtype)
 
     def _run_on_host(

@@ -82,6 +82,14 @@ def test_images_of_every_kind_are_taken():
         np.testing.assert_allclose(same.run(given), expected, atol=2e-3)
 
 
+def test_alpha_that_the_network_makes_is_kept():
+    model = write_model("""m (float[1,3,H,W] color) => (float[1,4,H,W] cut_out)
+        { alpha = ReduceMin <axes = [1]> (color) cut_out = Concat <axis = 1> (color, alpha) }""")
+    image = random_image(3, 4)
+    expected = np.dstack([image, to_srgb(image).min(2)])
+    np.testing.assert_allclose(tensorpass.load(model).run(image), expected, atol=2e-3)
+
+
 MIXED = """m (float[1,1,H,W] depth, float gain, int64[3] counts, bool[3] flags)
          => (float[1,1,H,W] scaled, int64[3] doubled, bool[3] flipped)
          { scaled = Mul(depth, gain) doubled = Add(counts, counts) flipped = Not(flags) }"""

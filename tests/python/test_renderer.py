@@ -184,3 +184,8 @@ def test_the_benchmark_checks_each_frame(scene, torch, torch_device):
     print(report)
     assert report["frames"] == frames and report["largest_error"] < 2e-3
     assert torch_device == "cpu" or report["overhead_ms"] < 0.6
+
+
+def test_the_manuals_first_example(torch):
+    exec((ROOT / "docs/python.md").read_text().split("```")[1].removeprefix("python"), {})
+    assert tensorpass.read_image("result.png").shape == (36, 64, 3)
