@@ -8,6 +8,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind 2.10 CONFIG REQUIRED HINTS ${nanobind_hint})
 
+if(Python_INCLUDE_DIRS MATCHES "^/usr/include/")  # Debian's pyconfig.h includes another, which is outside any sysroot
+  add_compile_options(-idirafter/usr/include)
+endif()
+
 set(package ${PROJECT_BINARY_DIR}/python/tensorpass)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(tensorpass_python STABLE_ABI NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS NB_DOMAIN tensorpass ${sources})

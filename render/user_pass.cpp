@@ -64,7 +64,7 @@ struct UserPass::Wiring {
 UserPass::UserPass(const kit::Device& device, UserPassDesc desc)
     : device_(device),
       desc_(std::move(desc)),
-      variants_(std::make_shared<PassVariants>(device, desc_.path, desc_.options, desc_.backends)),
+      variants_(std::make_shared<PassVariants>(device, desc_.load ? "" : desc_.path, desc_.options, desc_.backends)),
       model_(desc_.load ? desc_.load() : kit::take(tp::Model::load({.path = variants_->original_path().c_str()}))),
       pass_(compile()),
       watcher_(pass_) {}

@@ -59,6 +59,9 @@ render::Settings read_settings(const Options& options) {
   options.read("ao_rays", settings.ao_rays);
   options.read("exposure", settings.exposure);
   options.read("lod_error", settings.lod_error);
+  options.read("lod_fade", settings.lod_fade);
+  options.read("variant_distance", settings.variant_distance);
+  options.read("variant_budget", settings.variant_budget);
   options.read("env_intensity", settings.environment_intensity);
   options.read("env_rotation", settings.environment_rotation);
   settings.environment_rotation = glm::radians(settings.environment_rotation);
@@ -73,17 +76,44 @@ render::Settings read_settings(const Options& options) {
 // All that a renderer is made from, with nothing left in Python's objects.
 struct Order {
   std::string scene, environment;
+  render::NeuralDecoding neural = render::NeuralDecoding::OnLoad;
   render::RendererDesc renderer;
   render::DirectorDesc director{.orbit_degrees = 0};
   std::list<PassSetup> setups;  // that `renderer` points into
 };
 
-// `passes` holds (Model, PassOptions, dict).
+// A "path"; or a "model" and its "options". Either may have a "point".
+render::UserPassDesc read_user_pass(const nb::dict& given, std::list<PassSetup>& setups) {
+  const Options options(given);
+  render::UserPassDesc desc;
+  if (given.contains("model")) {
+    const PassSetup& setup = setups.emplace_back(nb::cast<PassOptions>(given["options"]));
+    desc = {.path = setup.options().name,
+            .backends = setup.options().backends,
+            .options = setup.desc(),
+            .load = [model = nb::cast<Held<tp::Model>>(given["model"])] { return kit::take(model->expose({})); }};
+  }
+  options.read_path("path", desc.path);
+  if (given.contains("point")) options.choose("point", desc.point.emplace(), render::kPointNames);
+  return desc;
+}
+
+std::vector<render::ShaderDesc> read_shaders(const nb::dict& given) {
+  std::vector<render::ShaderDesc> shaders;
+  for (const auto [name, path] : nb::cast<nb::dict>(given.get("materials", nb::dict())))
+    shaders.push_back({.path = to_path(nb::cast<nb::bytes>(path)), .material = nb::cast<std::string>(name)});
+  if (given.contains("ssao"))
+    shaders.push_back({.kind = render::ShaderKind::Ssao, .path = to_path(nb::cast<nb::bytes>(given["ssao"]))});
+  return shaders;
+}
+
 Order read_order(const nb::dict& given, const nb::list& passes) {
   const Options options(given);
   Order order{.renderer = {.settings = read_settings(options)}};
   if (order.renderer.settings.samples > 1) order.renderer.on_sample = check_signals;
+  order.renderer.shaders = read_shaders(given);
   options.read_path("scene", order.scene);
+  options.choose("neural", order.neural, render::kNeuralDecodingNames);
   options.read_path("env", order.environment);
   options.read("width", order.renderer.extent.width);
   options.read("height", order.renderer.extent.height);
@@ -94,24 +124,16 @@ Order read_order(const nb::dict& given, const nb::list& passes) {
   options.read("camera", order.director.camera);
   options.read_path("camera_path", order.director.camera_path);
   for (const nb::handle entry : passes) {
-    const auto model = nb::cast<Held<tp::Model>>(entry[0]);
-    const PassSetup& setup = order.setups.emplace_back(nb::cast<PassOptions>(entry[1]));
-    render::UserPassDesc desc{
-        .path = setup.options().name, .backends = setup.options().backends, .options = setup.desc(), .load = [model] {
-          return kit::take(model->expose({}));
-        }};
-    const auto place = nb::cast<nb::dict>(entry[2]);
-    if (place.contains("point")) Options(place).choose("point", desc.point.emplace(), render::kPointNames);
-    options.read("curve", desc.curve);
-    order.renderer.passes.push_back(std::move(desc));
+    order.renderer.passes.push_back(read_user_pass(nb::cast<nb::dict>(entry), order.setups));
+    options.read("curve", order.renderer.passes.back().curve);
   }
   return order;
 }
 
-std::shared_ptr<const render::GpuScene> open_scene(Device& device, const std::string& path) {
-  render::Scene scene = render::load_scene(path);
-  for (const std::string& warning : scene.warnings) device.log(TP_LOG_WARNING, path + ": " + warning);
-  return std::make_shared<const render::GpuScene>(device.vulkan(), std::move(scene));
+std::shared_ptr<const render::GpuScene> open_scene(Device& device, const Order& order) {
+  auto scene = std::make_shared<const render::GpuScene>(device.vulkan(), render::load_scene(order.scene), order.neural);
+  for (const std::string& warning : scene->scene().warnings) device.log(TP_LOG_WARNING, order.scene + ": " + warning);
+  return scene;
 }
 
 render::RendererDesc with_environment(const kit::Device& device, const Order& order) {
@@ -134,7 +156,7 @@ class Renderer {
   Renderer(const Held<Device>& device, Order order)
       : device_(device),
         order_(std::move(order)),
-        scene_(open_scene(*device_, order_.scene)),
+        scene_(open_scene(*device_, order_)),
         renderer_(scene_, with_environment(scene_->device(), order_)),
         director_(scene_->scene(), order_.director, render::aspect_of(order_.renderer.extent)),
         recorder_(scene_->device()) {}
@@ -152,6 +174,7 @@ class Renderer {
       times = recorded.times(recorder_.timestamps());
       jitter = recorded.jitter;
       renderer_.check_frame();
+      renderer_.note_times(times);
       for (const render::UserPassInfo& pass : renderer_.passes()) device_->report_watch(*pass.pass, pass.name);
       if (request.bridge.empty()) images = download(wanted);
     });

@@ -17,7 +17,7 @@ import tomli_w
 
 from tensorpass import _models
 from tensorpass._arguments import StrPath, printable, real_number
-from tensorpass._arrays import Array, as_array, import_torch, is_floating, place_named, to_numpy, type_name
+from tensorpass._arrays import Array, as_array, import_torch, is_floating, is_tensor, place_named, to_numpy, type_name
 from tensorpass._bindings import Bindings, read_bindings, without_empty_groups
 from tensorpass._device import log
 from tensorpass._errors import Error, ExportError, InputError, UnavailableError
@@ -67,8 +67,9 @@ def _reference_copy(module: Any) -> Any:
     if hasattr(module, "_orig_mod"):
         return _reference_copy(module._orig_mod)
     # Tensors that were computed from weights, as weight_norm keeps, cannot be copied with their history.
-    computed = [each for part in module.modules() for each in vars(part).values() if getattr(each, "grad_fn", None)]
-    return copy.deepcopy(module, {id(each): each.detach().clone() for each in computed}).cpu().float().eval()
+    computed = [each for part in module.modules() for each in vars(part).values() if is_tensor(each)]
+    with import_torch().no_grad():
+        return copy.deepcopy(module, {id(each): each.clone() for each in computed}).cpu().float().eval()
 
 
 def _traceable(network: Network) -> Any:
@@ -94,9 +95,13 @@ def _quietly() -> Iterator[None]:
 
 
 def _by_tracing(network: Network, inputs: Sequence[Array], free: FreeAxes) -> Any:
+    torch = import_torch()
+    module = _traceable(network)
+    if is_module(network.function) and any(isinstance(each, torch.jit.ScriptModule) for each in module.modules()):
+        module = torch.jit.trace(module, tuple(inputs), check_trace=False)  # the exporter cannot trace into scripts
     file = io.BytesIO()
-    import_torch().onnx.export(
-        _traceable(network),
+    torch.onnx.export(
+        module,
         tuple(inputs),
         file,
         input_names=list(network.example),

@@ -65,6 +65,16 @@ def _guess_example(function: Any, bindings: Table) -> dict[str, Array]:
     return example
 
 
+def _try_guessed(function: Any, bindings: Table) -> Network:
+    example = _guess_example(function, bindings)
+    try:
+        return Network(function, example, bindings)
+    except Exception as error:
+        given = ", ".join(f"{name}: {type(each).__name__} {tuple(each.shape)}" for name, each in example.items())
+        error.add_note(f"It was tried on {given}. For other inputs, such as tensors, give tensorpass.live an example.")
+        raise
+
+
 @dataclass(frozen=True)
 class _Extent:
     """An output's extent, in terms of the frame's height (side 0) or width (side 1)."""
@@ -205,6 +215,6 @@ def live(
     called a few times here, to learn its outputs' shapes.
     """
     parsed = read_bindings(bindings)
-    network = Network(function, _guess_example(function, parsed) if example is None else example, parsed)
+    network = _try_guessed(function, parsed) if example is None else Network(function, example, parsed)
     backend = "cuda-interop" if network.place.is_cuda else "vulkan"
     return Pass(_open(network), Options(network.name, backend, gpu=gpu, callback=_Callback(network)))

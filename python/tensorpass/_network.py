@@ -77,6 +77,7 @@ class Network:
         self.example = {name: as_array(value, f"the example's {name!r}") for name, value in example.items()}
         if not self.example:
             raise InputError(f"{self.name} has no inputs")
+        self._drop_batch()
         self.place = place_of(self.example.values())
         keywords = [each.name for each in parameters_of(function) if each.kind != each.POSITIONAL_ONLY]
         self._by_keyword = self.example.keys() <= set(keywords)
@@ -111,18 +112,35 @@ class Network:
         names = (f"the output {name!r} of {self.name}" for name in self.output_names)
         return [as_array(output, name) for output, name in zip(outputs, names, strict=True)]
 
-    def picture_axes(self, name: str) -> tuple[int, int] | None:
-        """The axes of an input's height and width, if those follow the frame's."""
+    def _as_picture(self, name: str) -> tuple[int, int] | None:
         shape = self.example[name].shape
         parts = tables(self.bindings["inputs"].get(name, {}))
         if len(shape) < 3 or any(key in part for part in parts for key in ("buffer", "parameter", "shape")):
             return None
         layout = next((str(part["layout"]).lower() for part in parts if "layout" in part), None)
         channels_last = layout == "nhwc" if layout else shape[-1] <= _MOST_CHANNELS_IN_AN_IMAGE < shape[-3]
-        if name not in self.bindings["inputs"] and shape[-1 if channels_last else -3] > _MOST_CHANNELS_IN_AN_IMAGE:
-            return None
         height = len(shape) - (3 if channels_last else 2)
         return height, height + 1
+
+    def _is_image(self, name: str) -> bool:
+        if not (axes := self._as_picture(name)):
+            return False
+        shape = self.example[name].shape
+        channels = shape[-3] if axes[1] == len(shape) - 1 else shape[-1]
+        return name in self.bindings["inputs"] or bool(channels <= _MOST_CHANNELS_IN_AN_IMAGE)
+
+    def picture_axes(self, name: str) -> tuple[int, int] | None:
+        """The axes of an input's height and width, if those are free. Beside an image, a buffer's are not."""
+        return self._as_picture(name) if self._is_image(name) or not any(map(self._is_image, self.example)) else None
+
+    def _drop_batch(self) -> None:
+        """An example is often a batch from training, and a frame is one of those."""
+        batches = {len(each) for name, each in self.example.items() if each.ndim > 3 and self._is_image(name)}
+        if len(batches) == 1:
+            self.example = {
+                name: each[:1] if each.ndim > 1 and len(each) in batches else each
+                for name, each in self.example.items()
+            }
 
     def grown(self, taller: Fraction, wider: Fraction | None = None) -> list[Array]:
         """Copies of the example's inputs. Pictures that grow are random, since an example is often zeros."""

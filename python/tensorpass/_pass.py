@@ -12,7 +12,7 @@ from tensorpass import _models, _native
 from tensorpass._arguments import StrPath, choose, printable, real_number, whole_number, width_and_height
 from tensorpass._arrays import Array, Place, as_array, place_of, to_numpy
 from tensorpass._device import DeviceUser
-from tensorpass._errors import InputError
+from tensorpass._errors import InputError, UnsupportedError
 from tensorpass._images import fill_rgba
 from tensorpass._ports import Given, Port, by_name, give_all, is_needed, list_ports, storage_type
 
@@ -140,6 +140,8 @@ class Pass:
 
         Its "ok" is false if there is a NaN or an overflow, or an output is off by more than `tolerance` of its peak.
         """
+        if self._options.callback:
+            raise UnsupportedError(f"{self._options.name}: a live pass has no reference\n  export it, and check that")
         if not frames:
             raise InputError("there is nothing to check\n  give the inputs of at least one frame")
         limit = real_number("tolerance", tolerance, 1e-30, 1e30)

@@ -12,7 +12,7 @@ from tensorpass._arrays import Array, Place, as_array, place_named, to_numpy, ty
 from tensorpass._device import DeviceUser
 from tensorpass._errors import InputError
 from tensorpass._live import live
-from tensorpass._pass import Callback, Pass, RawPass, load
+from tensorpass._pass import Callback, Pass, RawPass
 
 Point: TypeAlias = Literal["after-ao", "before-tone-map", "after-tone-map"]
 AnyPass: TypeAlias = Pass | StrPath | Callable[..., Any]
@@ -23,6 +23,8 @@ _REAL_NUMBERS = {
     "ao_radius": (0, 1e15),
     "exposure": (-60, 60),
     "lod_error": (0, 1e6),
+    "variant_distance": (0, 1e15),
+    "variant_budget": (0, 1e9),
     "env_intensity": (0, 1e9),
     "env_rotation": (-1e9, 1e9),
     "fps": (0.001, 1000),
@@ -44,6 +46,13 @@ class RenderSettings(TypedDict, total=False):
     shadows: bool
     culling: bool
     lod_error: float
+    lod_fade: bool
+    neural: Literal["load", "sample"]
+    materials: Mapping[str | int | None, StrPath]
+    """A function for each material's name or index, or for None, which is all of them."""
+    ssao: StrPath
+    variant_distance: float
+    variant_budget: float
     ao: Literal["none", "screen", "traced"]
     ao_radius: float
     ao_rays: int
@@ -91,8 +100,12 @@ def _check_setting(name: str, value: Any) -> Any:
         return whole_number(name, value, *_WHOLE_NUMBERS[name])
     if name in _REAL_NUMBERS:
         return real_number(name, value, *_REAL_NUMBERS[name])
-    if name in ("env", "camera_path"):
+    if name in ("env", "camera_path", "ssao"):
         return encode_path(value)
+    if name == "materials":
+        if not isinstance(value, Mapping):
+            raise InputError("materials must map each material's name, or None for all, to a file")
+        return {"" if material is None else str(material): encode_path(path) for material, path in value.items()}
     if name == "animations":
         return [str(each) for each in ([value] if isinstance(value, str | int) else value)] or ["none"]
     if RenderSettings.__annotations__[name] is not bool:
@@ -106,17 +119,11 @@ def _check_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     checked = {name: _check_setting(name, value) for name, value in settings.items() if value is not None}
     if checked.keys() >= {"camera", "camera_path"}:
         raise InputError("give a camera or a camera_path, not both")
+    if "ssao" in checked:
+        checked.setdefault("ao", "screen")
     if checked.get("mode", "").lower() == "path":
         checked.setdefault("spp", _PATH_SAMPLES)
     return checked
-
-
-def _as_pass(given: AnyPass) -> Pass:
-    if isinstance(given, RawPass):
-        raise InputError("a raw pass takes tensors, and the renderer has only images\n  load it without raw=True")
-    if isinstance(given, Pass):
-        return given
-    return load(given) if isinstance(given, str | os.PathLike) else live(given)
 
 
 class Renderer:
@@ -133,7 +140,7 @@ class Renderer:
     ) -> None:
         """`scene` is a file or "builtin:courtyard", and `size` is (width, height) before the passes.
 
-        Each pass is a `Pass`, a path for `load` or a function for `live`, alone or after its point. It has a history
+        Each pass is a `Pass`, a path or a function for `live`, alone or after its point. It has a history
         of its own here.
         """
         width, height = width_and_height(size)
@@ -151,14 +158,19 @@ class Renderer:
         self._times: dict[str, float] = {}
         self._jitter = (0.0, 0.0)
 
-    def _add(self, given: AnyPass | tuple[Point, AnyPass]) -> tuple[_native.Model, _native.PassOptions, dict[str, str]]:
-        place = {"point": str(given[0])} if isinstance(given, tuple) else {}
-        made = _as_pass(given[-1] if isinstance(given, tuple) else given)
+    def _add(self, given: AnyPass | tuple[Point, AnyPass]) -> dict[str, Any]:
+        if isinstance(given, tuple):
+            return {"point": str(given[0]), **self._add(given[-1])}
+        if isinstance(given, str | os.PathLike):
+            return {"path": encode_path(given)}
+        if isinstance(given, RawPass):
+            raise InputError("a raw pass takes tensors, and the renderer has only images\n  load it without raw=True")
+        made = given if isinstance(given, Pass) else live(given)
         name = made._options.name
         self._names.append(name)
         name += f" ({count})" if (count := self._names.count(name)) > 1 else ""
         self._functions |= made._options.functions(name)
-        return made._model, made._options.native(name), place
+        return {"model": made._model, "options": made._options.native(name)}
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a Renderer cannot be pickled\n  make one in each worker; its passes can be sent")

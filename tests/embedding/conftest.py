@@ -31,10 +31,12 @@ def run(*command, **options):
 def settings_for_the_cache(copy, copy_build):
     """With these CMake variables, the compiler cache has every object of a copy of the sources already."""
     names = [f"CMAKE_CXX_FLAGS_{setting('CMAKE_BUILD_TYPE').upper()}", "TENSORPASS_WARNINGS_AS_ERRORS"]
-    names += ["CMAKE_UNITY_BUILD", "CMAKE_UNITY_BUILD_BATCH_SIZE"] if setting("CMAKE_UNITY_BUILD") else []
+    settings = {name: setting(name) for name in names}
+    settings["CMAKE_UNITY_BUILD"] = setting("CMAKE_UNITY_BUILD") or "OFF"
+    settings["CMAKE_UNITY_BUILD_BATCH_SIZE"] = setting("CMAKE_UNITY_BUILD_BATCH_SIZE") or "8"
     launcher = ["bash", Path(__file__).with_name("as_checkout.sh"), copy, copy_build, ROOT, BUILD]
     launcher += [setting("CMAKE_CXX_COMPILER_LAUNCHER")]
-    return {name: setting(name) for name in names} | {"CMAKE_CXX_COMPILER_LAUNCHER": ";".join(map(str, launcher))}
+    return settings | {"CMAKE_CXX_COMPILER_LAUNCHER": ";".join(map(str, launcher))}
 
 
 @pytest.fixture(scope="session")

@@ -74,6 +74,21 @@ def test_a_live_module_and_its_export_agree_at_a_size_that_needs_padding():
     np.testing.assert_allclose(tensorpass.live(UNet()).run(image), exported, atol=0.005)
 
 
+def test_a_batch_of_several_and_a_scripted_module():
+    image = random_image(5, 6)
+    expected = in_pytorch(Filter(), image)
+    arguments = torch.jit.script(Filter()), torch.rand(4, 3, 8, 8), {"inputs": {"color": PLAIN}}
+    for made in (tensorpass.load(tensorpass.export(*arguments)), tensorpass.live(*arguments)):
+        np.testing.assert_allclose(made.run(image), expected, atol=0.01)
+
+
+def test_a_tensor_that_is_no_image_has_a_free_size_too():
+    arguments = torch.nn.Conv2d(9, 6, 1), torch.zeros(1, 9, 8, 8)
+    tensor = torch.rand(1, 9, 3, 5)
+    for made in (tensorpass.load(tensorpass.export(*arguments)), tensorpass.live(*arguments)):
+        torch.testing.assert_close(made.run(tensor), arguments[0](tensor), rtol=0, atol=0.01)
+
+
 def test_tuples_take_their_names_from_the_bindings():
     bindings = {"inputs": {"color": PLAIN, "before": {"history": "state"}}}
     path = tensorpass.export(lambda a, b: (a + b, a * 2), (EXAMPLE, EXAMPLE), bindings, "m.onnx")

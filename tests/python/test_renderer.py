@@ -12,6 +12,7 @@ from conftest import ROOT, UPSCALER, random_image, run_python, to_linear, to_srg
 import tensorpass
 
 SIZE = (24, 16)
+MARBLE = ROOT / "examples/materials/marble.glsl"
 PLAIN = {"inputs": {"color": {"transfer": "linear"}}}
 # A floor, and a wall that stands on it.
 SCENE = """v -2 0 -2\nv -2 0 2\nv 2 0 2\nv 2 0 -2\nv -1 0 0\nv 1 0 0\nv 1 1 0\nv -1 1 0\nf 1 2 3 4\nf 5 6 7 8\n"""
@@ -41,8 +42,10 @@ def test_named_images(plain):
 
 def test_it_gives_what_the_command_does(scene):
     options = ["--size", "24x16", "--no-shadows", "--frames", 2, "--orbit", 5, "--exposure", 1, "--tone-map", "aces"]
-    run_python("-m", "tensorpass", "render", scene, *options, "--pass", UPSCALER, "-o", "c.npy", "-o", "motion=m.npy")
-    renderer = tensorpass.Renderer(scene, SIZE, [UPSCALER], shadows=False, orbit=5, exposure=1, tone_map="aces")
+    options += ["--material", MARBLE, "--pass", UPSCALER]
+    run_python("-m", "tensorpass", "render", scene, *options, "-o", "c.npy", "-o", "motion=m.npy")
+    settings = {"shadows": False, "orbit": 5, "exposure": 1, "tone_map": "aces", "materials": {None: MARBLE}}
+    renderer = tensorpass.Renderer(scene, SIZE, [tensorpass.load(UPSCALER)], **settings)
     assert not renderer.render("motion")["motion"].any()
     images = renderer.render(["color", "motion"])
     assert images["motion"].any()
@@ -64,6 +67,7 @@ def test_a_function_reads_images_by_its_parameters_names(scene, plain):
     def fog(color, depth, density):
         return color * np.exp(-density * depth)
 
+    os.mkdir("fog")  # which is not the pass
     foggy = tensorpass.live(fog, bindings={"inputs": {"density": {"value": 0.1}}})
     renderer = tensorpass.Renderer(scene, SIZE, [foggy, lambda color: color[..., ::-1]], shadows=False)
     before = plain.render(["color", "depth"])
@@ -142,6 +146,11 @@ def test_a_function_may_keep_and_change_its_inputs_and_run_another_pass():
     np.testing.assert_allclose(kept[-2][0].transpose(1, 2, 0), 2 * images[0], atol=1e-6)
 
 
+def test_a_function_that_fails_on_its_trial_is_told_what_it_was_given():
+    with pytest.raises(AttributeError, match=r"tried on color: ndarray \(1, 3, 64, 64\)"):
+        tensorpass.live(lambda color: color.sigmoid())
+
+
 def test_an_interrupt_ends_a_long_frame(scene):
     renderer = tensorpass.Renderer(scene, SIZE, shadows=False, spp=1000000)
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
@@ -159,6 +168,7 @@ def test_an_interrupt_ends_a_long_frame(scene):
         ({"taa": "off"}, "taa must be True or False"),
         ({"size": (0, 4)}, "the width must be"),
         ({"env": "absent.hdr"}, "absent.hdr"),
+        ({"passes": ["absent.onnx"]}, "absent.onnx"),
         ({"passes": "a.onnx"}, "passes must be a list"),
         ({"passes": [("last", UPSCALER)]}, "point cannot be 'last'"),
     ],

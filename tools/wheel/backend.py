@@ -51,6 +51,4 @@ def build_wheel(
     os.environ["CMAKE_PREFIX_PATH"] = str(prefix)
     os.environ["CMAKE_EXECUTABLE"] = str(prefix / "bin/cmake")
     os.environ["nanobind_ROOT"] = str(next(prefix.glob("lib/python3.*/site-packages/nanobind")))  # noqa: SIM112
-    if sysconfig.get_path("include").startswith("/usr/include/"):  # Debian's pyconfig.h includes another from there
-        os.environ["CXXFLAGS"] += " -idirafter /usr/include"
     return str(build.build_wheel(wheel_directory, config_settings, metadata_directory))

@@ -37,8 +37,9 @@ std::vector<PortInfo> stage_inputs(const Bindings& bindings) {
     for (const ImageSource& source : binding.sources) {
       if (source.warp) vectors.push_back({source.warp->image, binding.tensor, PortKind::Image, Content::Data, 2});
       if (source.origin != Origin::Image || source.feedback) continue;
-      const bool gives_alpha = std::ranges::any_of(
-          bindings.outputs, [&](const OutputBinding& output) { return output.alpha && output.source == source.image; });
+      const bool gives_alpha = std::ranges::any_of(bindings.outputs, [&](const OutputBinding& output) {
+        return output.alpha && output.source == source.image && output.encoding.channels.find('a') == std::string::npos;
+      });
       ports.push_back({source.current_name(), binding.tensor, PortKind::Image, source.encoding.content,
                        gives_alpha ? 4 : channels_used(source.encoding)});
       ports.back().transfer = source.encoding.transfer;
