@@ -1,7 +1,7 @@
 """Runs a PyTorch module as a pass in the renderer, checks every frame, and prints what the pass costs as JSON.
 
-The overhead is the median time of a frame with the pass, less that of a frame without it and that of the module alone.
-All three are by the clock, and wait for the GPU.
+Each frame is rendered with the pass and without it, and the module is then run alone on the second picture, which must
+give the first. The overhead is the first time less the other two. All are by the clock, and wait for the GPU.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from tqdm import tqdm
 
 import tensorpass
 
@@ -29,34 +30,37 @@ class Sharpen(nn.Module):
         return result
 
 
-def largest_error(module: Sharpen, live: tensorpass.Renderer, plain: tensorpass.Renderer, frames: int) -> float:
-    """Against the module itself, on the picture of a renderer that has no pass."""
-    device = module.level.device
-    largest = torch.zeros((), device=device)
-    for frame in range(frames):
-        module.level.fill_(frame % 7 / 16)
-        result = live.render(device=device)["color"]
-        expected = module(plain.render(device=device)["color"].permute(2, 0, 1)[None])[0].permute(1, 2, 0)
-        largest = torch.maximum(largest, (result - expected).abs().max())
-    return float(largest)
+def timed(work: Callable[[], Tensor], device: str) -> tuple[Tensor, float]:
+    """The result, and its milliseconds."""
+    wait = torch.cuda.synchronize if device == "cuda" else torch.cpu.synchronize
+    wait()
+    start = time.perf_counter()
+    result = work()
+    wait()
+    return result, 1000 * (time.perf_counter() - start)
 
 
-def median_ms(work: Callable[[], object], frames: int, device: str) -> float:
-    times = []
-    for _ in range(frames):
-        start = time.perf_counter()
-        work()
-        if device == "cuda":
-            torch.cuda.synchronize()
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times)
+def measure_frame(module: Sharpen, live: tensorpass.Renderer, plain: tensorpass.Renderer) -> dict[str, float]:
+    device = module.level.device.type
+    result, frame_ms = timed(lambda: live.render(device=device)["color"], device)
+    picture, plain_ms = timed(lambda: plain.render(device=device)["color"], device)
+    color = picture.permute(2, 0, 1)[None].contiguous()
+    expected, module_ms = timed(lambda: module(color), device)
+    return {
+        "error": float((result - expected[0].permute(1, 2, 0)).abs().nan_to_num(1e30).max()),
+        "frame_ms": frame_ms,
+        "plain_frame_ms": plain_ms,
+        "module_ms": module_ms,
+        "overhead_ms": frame_ms - plain_ms - module_ms,
+        "pass_by_timestamps_ms": live.times["Sharpen"],
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--scene", default="builtin:courtyard", help="a file")
     parser.add_argument("--size", default="1920x1080", help="WxH")
-    parser.add_argument("--frames", type=int, default=1000, help="to check, and to time")
+    parser.add_argument("--frames", type=int, default=1000, help="how many")
     parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"], help="PyTorch's")
     options = parser.parse_args()
     width, height = map(int, options.size.split("x"))
@@ -67,15 +71,13 @@ def main() -> None:
     as_pass = tensorpass.live(module, bindings={"inputs": {"color": {"transfer": "linear"}}})
     live = tensorpass.Renderer(options.scene, (width, height), [as_pass], orbit=0.36, shadows=False)
     plain = tensorpass.Renderer(options.scene, (width, height), orbit=0.36, shadows=False)
-    report = {"frames": options.frames, "largest_error": largest_error(module, live, plain, options.frames)}
-
-    color = torch.rand(1, 3, height, width, device=options.device)
-    report["frame_ms"] = median_ms(lambda: live.render([]), options.frames, options.device)
-    report["plain_frame_ms"] = median_ms(lambda: plain.render([]), options.frames, options.device)
-    report["module_ms"] = median_ms(lambda: module(color), options.frames, options.device)
-    report["overhead_ms"] = report["frame_ms"] - report["plain_frame_ms"] - report["module_ms"]
-    report["last_pass_ms"] = live.times["Sharpen"]
-    print(json.dumps(report, indent=2))
+    frames = []
+    for frame in tqdm(range(options.frames), unit="frame"):
+        module.level.fill_(frame % 7 / 16)
+        frames.append(measure_frame(module, live, plain))
+    medians = {key: statistics.median(each[key] for each in frames) for key in frames[0] if key != "error"}
+    largest_error = max(each["error"] for each in frames)
+    print(json.dumps({"frames": len(frames), "largest_error": largest_error, **medians}, indent=2))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@
 #include <nanobind/stl/string.h>
 
 #include <atomic>
+#include <cstdio>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "kit/runner.h"
@@ -13,6 +15,20 @@ namespace python {
 namespace {
 
 std::atomic<bool> forked = false;
+
+// A driver's exit handlers would wait for the parent's threads, or free what the parent still uses. The latest handler
+// runs first, once Python has finished, and this one ends the process there.
+void note_fork() {
+  forked = true;
+#ifdef __GLIBC__
+  on_exit(
+      [](int status, void* /*argument*/) {
+        static_cast<void>(std::fflush(nullptr));
+        std::_Exit(status);
+      },
+      nullptr);
+#endif
+}
 
 }  // namespace
 
@@ -44,7 +60,7 @@ void Device::report_watch(tp::Pass& pass, const std::string& pass_name) {
 }
 
 void bind_device(nb::module_& module) {
-  module.def("note_fork", [] { forked = true; });
+  module.def("note_fork", note_fork);
   nb::class_<Held<Device>>(module, "Device")
       .def(
           "__init__", [](Held<Device>* self, const std::string& name) { new (self) Held<Device>(std::in_place, name); },

@@ -1,5 +1,6 @@
 // What a host's stream callback is given, and what happens when it fails.
 #include <array>
+#include <cstring>
 
 #include "api/boundary.h"
 #include "backends/platform.h"
@@ -28,6 +29,11 @@ struct Filler {
                               out.element_type == TP_ELEMENT_FLOAT16, call->scratch_bytes, call->parameter_count);
     if (filler.fails) return "it was asked to";
     const std::vector halves(out.shape.extents[2] * out.shape.extents[3], tensorpass::to_half(call->parameters[0]));
+    if (call->stream == nullptr) {
+      std::memset(call->scratch, 0, call->scratch_bytes);
+      std::memcpy(out.data, halves.data(), 2 * halves.size());
+      return nullptr;
+    }
     const CUresult result = shared_host().context().get()->platform->cuda_driver().cuMemcpyHtoDAsync(
         reinterpret_cast<CUdeviceptr>(out.data), halves.data(), 2 * halves.size(), static_cast<CUstream>(call->stream));
     return result == CUDA_SUCCESS ? nullptr : "the copy was refused";
@@ -35,12 +41,13 @@ struct Filler {
 };
 
 using StreamCallback = OnBackend;
-INSTANTIATE_TEST_SUITE_P(, StreamCallback, testing::Values("cuda-interop"), backend_test_name);
+INSTANTIATE_TEST_SUITE_P(, StreamCallback, testing::Values("cuda-interop", "cpu"), backend_test_name);
 
 TEST_P(StreamCallback, IsGivenItsTensorsAndMayFailOneFrameWithoutHangingTheQueue) {
   Filler filler;
   const tp::Callback callback{.name = "fill", .function = Filler::call, .user_data = &filler};
-  const tp::Model model = *tp::Model::load({.path = "p.toml", .data = kPass.data(), .data_bytes = kPass.size()});
+  const std::string text = fmt::format("{}\nbackend = \"{}\"", kPass, GetParam());
+  const tp::Model model = *tp::Model::load({.path = "p.toml", .data = text.data(), .data_bytes = text.size()});
   tp::Pass pass = compile(model, {4, 3}, {.callbacks = &callback, .callback_count = 1});
   const kit::GpuImage input = filled_image({4, 3}, 0);
   const kit::GpuImage output = filled_image({5, 3}, 0);

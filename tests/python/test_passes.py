@@ -277,11 +277,11 @@ def in_child(work):
         signal.alarm(30)
         try:
             work()
-            print("ran")
+            print("ran", flush=True)
         except tensorpass.ForkError as error:
-            print(error)
-        sys.exit()  # which destroys every object
-    assert os.wait()[1] == 0
+            print(error, flush=True)
+        sys.exit(7)  # which destroys every object, and runs exit handlers
+    assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
 
 assert "torch" not in sys.modules
 same = tensorpass.load("m.onnx", backend="vulkan")
@@ -297,8 +297,7 @@ same.run(image)
 
 def test_a_fork_is_refused_only_after_a_device_was_opened():
     identity()
-    printed = run_python("-c", FORK, TENSORPASS_VALIDATION="0")  # the layer's exit handler hangs in a forked child
-    lines = [line for line in printed.splitlines() if not line.startswith(" ")]
+    lines = [line for line in run_python("-c", FORK).splitlines() if not line.startswith(" ")]
     assert [line[:23] for line in lines] == ["ran", "this process was forked", "this process was forked", "ran"]
 
 

@@ -3,7 +3,6 @@
 
 #include "backends/stream_call.h"
 #include "base/stopwatch.h"
-#include "model/calls.h"
 #include "model/interpreter.h"
 
 namespace tensorpass {
@@ -21,8 +20,7 @@ class CpuDetour final : public Detour {
     for (const Shape& shape : call_.shapes) {
       const auto tensor =
           static_cast<size_t>(context.loaded.program().launches[launch].arguments[copies_.size()].index);
-      const Dim bytes =
-          (declared(copies_.size()).element == Element::Float16 ? pair_count(shape) : element_count(shape)) * 4;
+      const Dim bytes = element_count(shape) * (declared(copies_.size()).element == Element::Float16 ? 2 : 4);
       copies_.push_back({context.tensor_byte_offsets[tensor],
                          bytes,
                          {device_, static_cast<uint64_t>(bytes.evaluate(context.largest)), MemoryKind::Host}});
