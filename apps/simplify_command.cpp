@@ -184,7 +184,7 @@ void add_simplify_command(CommandLine& program) {
   command.option("--kernel", search.kernel, "The one to simplify, if the pass has several").value_name("FILE");
   command.option("--material", search.material, "The scene's material that a function is for (default: all)")
       .value_name("NAME");
-  command.option("--image", search.image, "The one to compare (default: color, ao, or all of a pass's outputs)")
+  command.option("--image", search.image, "The one to compare (default: color, or all of a pass's outputs)")
       .value_name("NAME");
   command.option("--max-flip", search.most_flip, "The most error that is of interest (default: 0.1)").range(0.001, 1);
   command.option("--trials", options.trials, "How many variants to try (default: 200, or 48 on a software device)")

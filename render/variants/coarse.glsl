@@ -65,7 +65,7 @@ uint tp_fill_cell(TpContext context, int cell) {
 }
 
 void tp_shade_coarsely(TpContext context) {
-  const int cell = int(gl_LocalInvocationIndex), per_cell = TP_RATE * TP_RATE - 1;
+  const int cell = int(gl_LocalInvocationIndex);
   vec4 values[TP_VALUES];
   for (int v = 0; v < TP_VALUES; ++v) values[v] = vec4(0);
   if (tp_guide(context, tp_point(cell)).wanted) tp_shade(context, tp_point(cell), values);
@@ -77,9 +77,17 @@ void tp_shade_coarsely(TpContext context) {
   if (left != 0) tp_queue[atomicAdd(tp_queued, 1)] = cell + left * tp_threads;
   barrier();
 
-  for (int item = cell; item < int(tp_queued) * per_cell; item += tp_threads) {
-    const int entry = int(tp_queue[item / per_cell]), i = item % per_cell + 1;
-    if ((entry / tp_threads >> i & 1) == 0) continue;
-    tp_shade(context, tp_point(entry % tp_threads) + ivec2(i % TP_RATE, i / TP_RATE), values);
+  // The threads take the queue's pixels in turn, so that none idles while there is work.
+  for (int item = cell, entry = 0; entry < int(tp_queued);) {
+    int pixels = int(tp_queue[entry]) / tp_threads;
+    while (item >= bitCount(pixels) && ++entry < int(tp_queued)) {
+      item -= bitCount(pixels);
+      pixels = int(tp_queue[entry]) / tp_threads;
+    }
+    if (entry == int(tp_queued)) break;
+    for (int skipped = 0; skipped < item; ++skipped) pixels &= pixels - 1;
+    const int i = findLSB(pixels);
+    tp_shade(context, tp_point(int(tp_queue[entry]) % tp_threads) + ivec2(i % TP_RATE, i / TP_RATE), values);
+    item += tp_threads;
   }
 }

@@ -1,5 +1,6 @@
-// Applies a material function to the G-buffer, in place. What is interpolated at a lower shading rate is the change
-// that the function makes, so the detail of the scene's own maps stays.
+// Applies a material function to the G-buffer, in place. TP_KEPT is a Material with 0 for each field that the function
+// sets afresh, and otherwise 1. Of those others, a lower shading rate interpolates only the change, so the detail of
+// the scene's own maps stays.
 #include "render/variants/band.glsl"
 
 layout(binding = 0) uniform sampler2D tp_key_image;  // these three are material_points.comp's
@@ -41,23 +42,22 @@ vec4[3] tp_values_of(Material surface) {
 }
 
 // The face image has the roughness for shading, which is widened where the surface curves.
-void tp_store_factors(ivec2 pixel, vec3 change) {
+void tp_store_factors(ivec2 pixel, vec3 factors) {
   const vec4 before = imageLoad(tp_material_image, pixel), face = imageLoad(tp_face_image, pixel);
-  const vec3 after = clamp(before.rgb + change, 0, 1), squares = vec3(face.w, before.g, after.g) * vec3(face.w, before.g, after.g);
-  const float widened = sqrt(sqrt(clamp(dot(squares * squares, vec3(1, -1, 1)), 0, 1)));
-  imageStore(tp_material_image, pixel, vec4(after, before.a));
-  imageStore(tp_face_image, pixel, vec4(face.xyz, widened));
+  const vec3 roughnesses = vec3(face.w, before.g, factors.g), squares = roughnesses * roughnesses;
+  imageStore(tp_material_image, pixel, vec4(factors, before.a));
+  imageStore(tp_face_image, pixel, vec4(face.xyz, sqrt(sqrt(clamp(dot(squares * squares, vec3(1, -1, 1)), 0, 1)))));
 }
 
 void tp_fill(int unused, ivec2 pixel, vec4 changes[3]) {
-  const Material own = tp_load(pixel);
-  const vec3 factors = vec3(changes[2].w, changes[0].w, changes[1].w), bent = own.normal + changes[1].xyz;
-  imageStore(tp_albedo_image, pixel, vec4(clamp(own.base_color + changes[0].rgb, 0, 1), 1));
-  if (factors != vec3(0)) tp_store_factors(pixel, factors);
-  if (changes[1].xyz != vec3(0) && dot(bent, bent) > 1e-8) imageStore(tp_normal_image, pixel, vec4(normalize(bent), 1));
-  if (changes[2].rgb != vec3(0)) {
-    imageStore(tp_emission_image, pixel, vec4(clamp(own.emission + changes[2].rgb, 0, 65504), 1));
-  }
+  const vec4 own[3] = tp_values_of(tp_load(pixel)), kept[3] = tp_values_of(TP_KEPT);
+  vec4 next[3];
+  for (int i = 0; i < 3; ++i) next[i] = own[i] * kept[i] + changes[i];
+  const vec3 factors = vec3(next[2].w, next[0].w, next[1].w), normal = next[1].xyz;
+  imageStore(tp_albedo_image, pixel, vec4(clamp(next[0].rgb, 0, 1), 1));
+  if (factors != vec3(own[2].w, own[0].w, own[1].w)) tp_store_factors(pixel, clamp(factors, 0, 1));
+  if (normal != own[1].xyz && dot(normal, normal) > 1e-8) imageStore(tp_normal_image, pixel, vec4(normalize(normal), 1));
+  if (next[2].rgb != own[2].rgb) imageStore(tp_emission_image, pixel, vec4(clamp(next[2].rgb, 0, 65504), 1));
 }
 
 void tp_shade(int tp_unused, ivec2 tp_pixel, inout vec4 tp_changes[3]) {
@@ -67,8 +67,10 @@ void tp_shade(int tp_unused, ivec2 tp_pixel, inout vec4 tp_changes[3]) {
   const vec4 tp_before[3] = tp_values_of(tp_surface);
   material(Point(tp_world.xyz, tp_model.xyz, normalize(tp_band.eye - tp_world.xyz), tp_key.zw, tp_key.x, tp_world.w),
            tp_surface);
-  const vec4 tp_after[3] = tp_values_of(tp_surface);
-  for (int i = 0; i < 3; ++i) tp_changes[i] = clamp(tp_finite_or(tp_after[i] - tp_before[i], vec4(0)), -65504, 65504);
+  const vec4 tp_after[3] = tp_values_of(tp_surface), tp_kept[3] = tp_values_of(TP_KEPT);
+  for (int i = 0; i < 3; ++i) {
+    tp_changes[i] = clamp(tp_finite_or(tp_after[i], tp_before[i]) - tp_before[i] * tp_kept[i], -65504, 65504);
+  }
   tp_fill(tp_unused, tp_pixel, tp_changes);
 }
 

@@ -35,15 +35,34 @@ uint32_t shading_rate(const std::string& source, std::string_view name, const st
   return 1;
 }
 
+// A guess from the field's first mention: it is assigned, from other things. A wrong one only blurs a lower rate.
+bool sets_afresh(std::string_view source, std::string_view field) {
+  const size_t mention = source.find(field);
+  if (mention == std::string_view::npos) return false;
+  const std::string_view rest =
+      source.substr(mention + field.size(), source.find(';', mention) - mention - field.size());
+  const size_t sign = rest.find_first_not_of(" \t\n");
+  return sign != std::string_view::npos && rest[sign] == '=' && !rest.substr(sign).starts_with("==") &&
+         rest.find(field) == std::string_view::npos;
+}
+
+std::string with_material_entry(const std::string& source) {
+  const auto kept = [&](std::string_view field) { return sets_afresh(source, field) ? 0 : 1; };
+  return fmt::format(
+      "#include \"render/variants/material.glsl\"\n{}"
+      "#define TP_KEPT Material(vec3({}), {}, {}, {}, vec3({}), vec3({}))\n"
+      "#include \"render/variants/material_main.glsl\"\n",
+      source, kept(".base_color"), kept(".roughness"), kept(".metallic"), kept(".occlusion"), kept(".normal"),
+      kept(".emission"));
+}
+
 std::vector<ScreenShader::Stage> compile_stages(ShaderKind kind, const std::string& path) {
   const std::string source = read_glsl(path, true);
   if (kind == ShaderKind::Ssao && source.find("render/variants/ssao_main.glsl") == std::string::npos) {
     kit::refuse("{}: it is not a version of the renderer's SSAO\n  'tensorpass simplify builtin:ssao' writes some",
                 path);
   }
-  const std::string whole = kind == ShaderKind::Ssao ? source
-                                                     : "#include \"render/variants/material.glsl\"\n" + source +
-                                                           "#include \"render/variants/material_main.glsl\"\n";
+  const std::string whole = kind == ShaderKind::Ssao ? source : with_material_entry(source);
   std::vector<ScreenShader::Stage> stages;
   for (const std::string_view name : std::span(kRateNames).first(kind == ShaderKind::Ssao ? 2 : 1)) {
     const uint32_t rate = shading_rate(source, name, path);

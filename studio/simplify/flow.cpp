@@ -22,7 +22,8 @@ bool is_local(const Node& variable) {
 
 bool is_written_parameter(const Node& parameter) { return has_words(parameter.type, {" out ", " inout "}); }
 
-double own_cost(const Node& node) {
+double own_cost(const Tree& tree, int index) {
+  const Node& node = tree[index];
   const double width = std::max(node.width(), 1);
   if (node.is_constant() || node.is_variable() || node.is_part() || node.type.empty() || node.is_plain_assignment() ||
       node.label.starts_with("Construct") || node.label.starts_with("Function Definition") || node.is_choice()) {
@@ -30,6 +31,7 @@ double own_cost(const Node& node) {
   }
   if (node.is_call())
     return node.name.starts_with("load") ? 8 * width : node.name.starts_with("tp_sample") ? 36 * width : 0;
+  if (node.label == "divide" && tree[node.children[1]].is_constant()) return width;
   if (node.label.starts_with("texture")) return 16;
   if (has_words(node.label, {"arc ", "hyp.", "pow"})) return 16 * width;
   if (has_words(node.label, {"sine", "tangent", "exp", "log"})) return 8 * width;
@@ -321,13 +323,13 @@ void Flow::find_costs() {
   for (size_t round = 0; round <= calls_.size(); ++round) {
     const std::vector<double> before = costs_;
     for (int node = tree_.size() - 1; node >= 0; --node) {
-      double sum = own_cost(tree_[node]) + (tree_.definition(node) != kNoNode ? costs_[tree_.definition(node)] : 0);
+      double sum = own_cost(tree_, node) + (tree_.definition(node) != kNoNode ? costs_[tree_.definition(node)] : 0);
       for (const int operand : tree_[node].children) sum += costs_[operand];
       costs_[node] = tree_[node].is_loop() ? sum * turns(node) : sum;
     }
     if (before == costs_) break;
   }
-  for (const int node : tree_.all()) total_cost_ += own_cost(tree_[node]) * runs(node);
+  for (const int node : tree_.all()) total_cost_ += own_cost(tree_, node) * runs(node);
 }
 
 void Flow::find_frozen() {

@@ -121,7 +121,7 @@ class LoopMoves {
       if (is_centred()) {
         offer_narrowing((turns_ - kept + 1) / 2);
       } else {
-        offer(fmt::format("ends after {} of {} turns", kept, turns_), share, early_end(kept));
+        offer("end", fmt::format("ends after {} of {} turns", kept, turns_), share, early_end(kept));
         if (share < 0.6) offer_for_each_caller(kept);
       }
     }
@@ -146,11 +146,12 @@ class LoopMoves {
     return text_.replace(tree_[bound()].span, number(value_at(turn - (counts_floats() ? 0.5 : is_inclusive ? 1 : 0))));
   }
 
-  void offer(const std::string& what, double kept_share, std::vector<Edit> edits) {
+  void offer(const char* ladder, const std::string& what, double kept_share, std::vector<Edit> edits) {
     const int keyword = tree_[loop_.node].token;
     shop_.offer(
         {.means = Means::Samples,
          .site = fmt::format("loop {}", loop_.node),
+         .ladder = ladder,
          .description = tree_.place(loop_.node) + text_.quote({keyword, text_.partner(keyword + 1)}) + " " + what,
          .promise = shop_.share(loop_.node) * (1 - std::abs(kept_share - 0.5)),
          .edits = std::move(edits)},
@@ -167,7 +168,7 @@ class LoopMoves {
 
   void offer_narrowing(int cut) {
     if (2 * cut >= turns_ || std::exchange(last_cut_, cut) == cut) return;
-    offer(fmt::format("leaves out {} of {} turns at each end", cut, turns_), 1 - 2.0 * cut / turns_,
+    offer("ends", fmt::format("leaves out {} of {} turns at each end", cut, turns_), 1 - 2.0 * cut / turns_,
           {start_at(cut), end_before(loop_.trips - cut)});
   }
 
@@ -204,7 +205,7 @@ class LoopMoves {
     if (has_known_ends() && (loop_.trips - 1) % stride > 1) edits.push_back(start_at((loop_.trips - 1) % stride / 2));
     const bool moves_index =
         std::ranges::any_of(sums_, [&](const Sum& sum) { return shop_.flow.is_frozen(sum.statement); });
-    if (!moves_index) offer(fmt::format("takes one turn in {}", stride), 1.0 / stride, std::move(edits));
+    if (!moves_index) offer("stride", fmt::format("takes one turn in {}", stride), 1.0 / stride, std::move(edits));
   }
 
   // Callers differ in how much detail they need, so each may have a shorter copy of the function.

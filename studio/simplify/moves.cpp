@@ -30,14 +30,15 @@ void Workshop::offer(Move move, std::span<const int> changed) {
 void offer_rates(Workshop& shop, std::span<const std::string> stages) {
   for (size_t stage = 0; stage < stages.size(); ++stage) {
     for (uint32_t spacing = 2; spacing <= render::kLowestRate; ++spacing) {
-      for (const double tolerance : {1.0, 0.15, 0.05}) {
+      for (const double tolerance : {1.0, 0.35, 0.2, 0.08}) {
         const std::string except =
             tolerance < 1 ? fmt::format(", and all where they differ by over {}", tolerance) : "";
         shop.moves.push_back(
             {.means = Means::Rate,
              .site = fmt::format("rate {}", stage),
+             .ladder = float_literal(tolerance),
              .description = fmt::format("{}: one pixel in {}x{} is shaded{}", stages[stage], spacing, spacing, except),
-             .promise = std::pow(tolerance, 0.3) / spacing,
+             .promise = std::pow(tolerance, 0.25) / spacing,
              .rate = Rate{stage, spacing, tolerance}});
       }
     }

@@ -14,7 +14,8 @@ struct Rate {
 
 struct Move {
   Means means{};
-  std::string site;  // a variant has at most one move of each
+  std::string site;    // a variant has at most one move of each
+  std::string ladder;  // moves of one site and ladder are ever harsher, in the order in which they are offered
   std::string description;
   double promise = 0;  // the share of the time that it may save, at a guess
   std::vector<Edit> edits;

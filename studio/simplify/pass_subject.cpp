@@ -81,7 +81,7 @@ class PassSubject : public Subject {
     for (const PassFrame& frame : frames) add_frame(frame);
     add_frame(harsh_version(frames.front()));
     frame_count = frames.size();
-    harsh_frame_count = 1;
+    has_harsh_frame = true;
     extent = frames_.front().outputs.front().extent;
   }
 
@@ -104,7 +104,7 @@ class PassSubject : public Subject {
     reserved_.assign(paths.size(), {});
   }
 
-  Run run(size_t variant, size_t frame_index, int repeats) override {
+  Run run(size_t variant, size_t frame_index) override {
     const Frame& frame = frames_[frame_index];
     tp::Pass& pass = passes_[variant];
     if (reserved_[variant] != frame.sizes) kit::check(pass.reserve({frame.inputs.front().extent, frame.inputs}));
@@ -114,14 +114,15 @@ class PassSubject : public Subject {
       inputs.push_back(
           {.name = name.c_str(), .values = values.data(), .value_count = static_cast<uint32_t>(values.size())});
     }
-    Run result{.milliseconds = std::numeric_limits<double>::max(), .images = frame.compared};
+    Run result{.images = frame.compared};
+    const int repeats = model_.info().has_history == VK_TRUE ? 3 : 1;
     for (int repeat = 0; repeat < repeats; ++repeat) {
       recorder_.begin();
       recorder_.timestamp();
       recorder_.record(pass, {inputs, frame.outputs, repeat == 0});
       recorder_.timestamp();
       recorder_.submit();
-      result.milliseconds = std::min(result.milliseconds, recorder_.timestamps().back());
+      result.milliseconds = recorder_.timestamps().back();
       kit::check(pass.collect());
     }
     while (const std::optional<tp::WatchReport> report = pass.poll_watch()) result.faults += report->count;

@@ -29,7 +29,7 @@ class ScreenSubject : public Subject {
       return text.find(fmt::format("#define {}_RATE", name)) != std::string::npos;
     };
     if (std::ranges::none_of(render::kRateNames, sets_rate)) stages = entries;
-    image_names = {!options.image.empty() ? options.image : is_ssao ? "ao" : "color"};
+    image_names = {options.image.empty() ? "color" : options.image};
     extent = views_.renderer.extent;
     frame_count = views_.shots.size();
 
@@ -61,22 +61,17 @@ class ScreenSubject : public Subject {
     renderer_->set_shaders({desc_});
   }
 
-  Run run(size_t variant, size_t frame, int repeats) override {
+  Run run(size_t variant, size_t frame) override {
     render::Settings settings = renderer_->settings();
     settings.first_variant = static_cast<uint32_t>(variant);
     renderer_->set_settings(settings);
     std::ranges::fill(faults_.mapped(), std::byte{0});
-    Run result{.milliseconds = std::numeric_limits<double>::max()};
-    for (int repeat = 0; repeat < repeats; ++repeat) {
-      const std::vector<render::PassTime> times = renderer_->render(views_.shots[frame]);
-      result.milliseconds =
-          std::min(result.milliseconds, std::ranges::find(times, desc_.name(), &render::PassTime::name)->milliseconds);
-    }
+    const std::vector<render::PassTime> times = renderer_->render(views_.shots[frame]);
     uint32_t faults = 0;
     std::memcpy(&faults, faults_.mapped().data(), sizeof(faults));
-    result.faults = faults;
-    result.images = {renderer_->images().at(image_names[0])};
-    return result;
+    return {std::ranges::find(times, desc_.name(), &render::PassTime::name)->milliseconds,
+            faults,
+            {renderer_->images().at(image_names[0])}};
   }
 
  private:

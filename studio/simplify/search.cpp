@@ -35,13 +35,11 @@ class Search {
       : moves_(moves), budget_(budget), most_flip_(most_flip), measure_(measure) {}
 
   std::vector<Trial> run() && {
-    const std::vector<int> order = order_of_trying(moves_);
-    const size_t first_singles = std::min(order.size(), (budget_ * 11 + 19) / 20);
-    try_singles(std::span(order).first(first_singles));
+    try_singles((budget_ * 11 + 19) / 20);
     try_all(best_at_each_price());
     while (left() > 0 && try_all(neighbours_of_front())) {
     }
-    try_singles(std::span(order).subspan(first_singles));
+    try_singles(budget_);
     return std::move(trials_);
   }
 
@@ -56,17 +54,34 @@ class Search {
       measure_(std::span(batch).subspan(first, std::min(kTrialsAtOnce, batch.size() - first)));
     }
     for (const Trial& trial : batch) {
-      const bool is_useful = !trial.failed && trial.time < kLeastGain && trial.flip <= most_flip_;
-      if (trial.moves.size() == 1 && is_useful) useful_[trial.moves[0]] = trial;
+      if (trial.moves.size() == 1 && !trial.failed && trial.flip <= most_flip_) {
+        tolerable_.insert(trial.moves[0]);
+        if (trial.time < kLeastGain) useful_[trial.moves[0]] = trial;
+      }
       trials_.push_back(trial);
     }
     return !batch.empty();
   }
 
-  void try_singles(std::span<const int> singles) {
-    std::vector<Trial> batch;
-    for (const int move : singles) batch.push_back({{move}});
-    try_all(std::move(batch));
+  // The next rung of a ladder waits until the one before has been found to be within the error.
+  bool is_ready(int move) const {
+    for (int milder = move - 1; milder >= 0; --milder) {
+      if (moves_[milder].site == moves_[move].site && moves_[milder].ladder == moves_[move].ladder)
+        return tolerable_.contains(milder);
+    }
+    return true;
+  }
+
+  // Until there have been that many trials.
+  void try_singles(size_t count) {
+    for (bool more = true; more && trials_.size() <= count;) {
+      std::vector<Trial> batch;
+      for (const int move : order_) {
+        const bool has_room = batch.size() < std::min(kTrialsAtOnce, count + 1 - trials_.size());
+        if (has_room && !tried_.contains({move}) && is_ready(move)) batch.push_back({{move}});
+      }
+      more = try_all(std::move(batch));
+    }
   }
 
   // With the move taken out if it is there, and else put in, in place of any at its site.
@@ -138,12 +153,14 @@ class Search {
   }
 
   std::span<const Move> moves_;
+  std::vector<int> order_ = order_of_trying(moves_);
   size_t budget_;
   double most_flip_;
   const Measure& measure_;
   std::vector<Trial> trials_{Trial()};
   std::set<std::vector<int>> tried_{std::vector<int>()};
-  std::map<int, Trial> useful_;  // by its one move
+  std::set<int> tolerable_;      // moves that are within the error by themselves
+  std::map<int, Trial> useful_;  // those of them that also save time
   double phase_ = 0;
 };
 

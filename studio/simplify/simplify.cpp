@@ -19,6 +19,9 @@ namespace {
 
 constexpr size_t kLongestFront = 13;  // with the original
 
+constexpr double kTrialWarmUp = 100, kFinalWarmUp = 1000;  // milliseconds
+constexpr int kTrialRounds = 2, kFinalRounds = 7;
+
 // For the variants that are being tried. It is deleted with this object.
 class TrialFolder {
  public:
@@ -57,13 +60,6 @@ std::unique_ptr<Subject> open_subject(const kit::Device& device, const Options& 
       "  it needs `void pixel(Pass pass, int x, int y)` or `void material(Point point, inout Material surface)`",
       options.shader);
 }
-
-// How a batch of variants is measured.
-struct Exam {
-  std::vector<size_t> frames;
-  bool compares = true, whole = false;
-  int repeats = 2;
-};
 
 class Simplifier {
  public:
@@ -111,7 +107,7 @@ class Simplifier {
     const Probes probes(device_, shop_.tree, shop_.flow, nodes, shop_.prelude);
     subject_->load(std::array{write_trial({probes.code()}, 0)});
     for (const size_t frame : seen_) {
-      subject_->run(0, frame, 1);
+      subject_->run(0, frame);
       probes.collect(shop_.samples);
     }
     offer_counts(shop_);
@@ -139,45 +135,64 @@ class Simplifier {
     return true;
   }
 
-  // Of the loaded trials. Gives the original's mean time.
-  double examine(std::span<Trial> trials, const Exam& exam) {
-    std::vector<double> times(trials.size() + 1), flips(trials.size());
-    for (const size_t frame : exam.frames) {
-      std::vector<std::vector<Picture>> pictures(times.size());
-      uint64_t own_faults = 0;
-      for (size_t variant = 0; variant < times.size(); ++variant) {
-        const Run run = subject_->run(variant, frame, exam.repeats);
-        times[variant] += run.milliseconds / static_cast<double>(exam.frames.size());
-        if (variant == 0) own_faults = run.faults;
-        if (run.faults > own_faults) trials[variant - 1].failed = true;
-        for (const render::FrameImage& image : exam.compares ? run.images : std::vector<render::FrameImage>()) {
-          pictures[variant].push_back(read_picture(device_, image, exam.whole, static_cast<uint32_t>(frame)));
-        }
-      }
+  // Runs each loaded variant on the frame, and fails those that give more NaNs than the original.
+  void run_all(std::span<Trial> trials, size_t frame, const std::function<void(size_t variant, const Run&)>& use) {
+    uint64_t own_faults = 0;
+    for (size_t variant = 0; variant <= trials.size(); ++variant) {
+      const Run run = subject_->run(variant, frame);
+      if (variant == 0) own_faults = run.faults;
+      if (run.faults > own_faults) trials[variant - 1].failed = true;
+      if (use) use(variant, run);
+    }
+  }
+
+  void measure_flips(std::span<Trial> trials, std::span<const size_t> frames, bool whole) {
+    for (Trial& trial : trials) trial.flip = 0;
+    for (const size_t frame : frames) {
+      std::vector<std::vector<Picture>> pictures(trials.size() + 1);
+      run_all(trials, frame, [&](size_t variant, const Run& run) {
+        for (const render::FrameImage& image : run.images)
+          pictures[variant].push_back(read_picture(device_, image, whole, static_cast<uint32_t>(frame)));
+      });
       tensorpass::parallel_for(trials.size(), [&](size_t i) {
         double worst = 0;
         for (size_t image = 0; image < pictures[0].size(); ++image)
           worst = std::max(worst, mean_flip(pictures[0][image], pictures[i + 1][image]));
-        flips[i] += worst / static_cast<double>(exam.frames.size());
+        trials[i].flip += worst / static_cast<double>(frames.size());
       });
     }
-    for (size_t i = 0; i < trials.size(); ++i) {
-      trials[i].time = times[i + 1] / times[0];
-      if (exam.compares) trials[i].flip = flips[i];
-    }
-    return times[0];
   }
 
-  // Harsh frames could keep a loop of the original's from ending, unless its count is fixed.
-  void try_harsh_frames(std::span<Trial> trials) {
-    if (subject_->harsh_frame_count == 0 || !std::ranges::all_of(shop_.flow.loops(), &Loop::is_fixed)) return;
-    examine(trials, {.frames = {subject_->frame_count}, .compares = false, .repeats = 1});
+  // Gives the original's time. A GPU's clocks fall while the CPU works, and are slow to rise; and the variants take
+  // turns, so that what is left of any drift touches them alike.
+  double measure_times(std::span<Trial> trials, double warm_up_milliseconds, int rounds) {
+    for (const tensorpass::Stopwatch watch; !device_.is_software() && watch.milliseconds() < warm_up_milliseconds;)
+      subject_->run(0, seen_.front());
+    std::vector<double> sums(trials.size() + 1);
+    for (const size_t frame : seen_) {
+      std::vector<double> least(sums.size(), std::numeric_limits<double>::max());
+      for (int round = 0; round < rounds; ++round) {
+        run_all(trials, frame,
+                [&](size_t variant, const Run& run) { least[variant] = std::min(least[variant], run.milliseconds); });
+      }
+      least[0] = std::min(least[0], subject_->run(0, frame).milliseconds);
+      for (size_t variant = 0; variant < sums.size(); ++variant) sums[variant] += std::max(least[variant], 1e-6);
+    }
+    for (size_t i = 0; i < trials.size(); ++i) trials[i].time = sums[i + 1] / sums[0];
+    return sums[0] / static_cast<double>(seen_.size());
+  }
+
+  // A harsh frame could keep a loop of the original's from ending, unless its count is fixed.
+  void try_harsh_frame(std::span<Trial> trials) {
+    if (subject_->has_harsh_frame && std::ranges::all_of(shop_.flow.loops(), &Loop::is_fixed))
+      run_all(trials, subject_->frame_count, {});
   }
 
   void try_batch(std::span<Trial> trials) {
     if (load(trials)) {
-      try_harsh_frames(trials);
-      examine(trials, {.frames = seen_});
+      try_harsh_frame(trials);
+      measure_flips(trials, seen_, /*whole=*/false);
+      measure_times(trials, kTrialWarmUp, kTrialRounds);
     } else if (trials.size() > 1) {
       try_batch(trials.first(trials.size() / 2));
       return try_batch(trials.subspan(trials.size() / 2));
@@ -189,12 +204,11 @@ class Simplifier {
 
   // The held-out frames choose nothing, except that a variant which brings NaNs in them is left out.
   void check_and_write(std::vector<Trial> front, Report& report) {
-    constexpr int kFinalRepeats = 7;
     const std::span<Trial> variants = std::span(front).subspan(1);
     if (!load(variants)) throw std::logic_error("a variant that has run no longer compiles");
     std::vector<Trial> unseen(variants.begin(), variants.end());
-    if (!held_out_.empty()) examine(unseen, {.frames = held_out_, .whole = true});
-    const double original = examine(variants, {.frames = seen_, .compares = false, .repeats = kFinalRepeats});
+    measure_flips(unseen, held_out_, /*whole=*/true);
+    const double original = measure_times(variants, kFinalWarmUp, kFinalRounds);
     for (size_t i = 0; i < variants.size(); ++i) variants[i].failed = variants[i].failed || unseen[i].failed;
     for (const size_t index : pareto_front(front, options_.most_flip, kLongestFront)) {
       const Candidate candidate = make_candidate(shop_, front[index].moves);

@@ -24,7 +24,7 @@ struct Options {
   std::string folder;    // to write to
   std::string kernel;    // the file name of the one to simplify, if a pass has several
   std::string material;  // as in render::ShaderDesc
-  std::string image;     // the one to compare; by default the picture, `ao`, or all of a pass's outputs
+  std::string image;     // the one to compare; by default the picture, or all of a pass's outputs
   std::map<std::string, std::vector<float>> parameters;
   std::set<Means> means{Means::Samples, Means::Mean, Means::Drop, Means::Half, Means::Polynomial, Means::Rate};
   size_t trials = 200;

@@ -7,7 +7,7 @@
 namespace studio::simplify {
 
 struct Run {
-  double milliseconds = 0;                 // the least of the repeats
+  double milliseconds = 0;                 // on the GPU
   uint64_t faults = 0;                     // NaNs and infinities
   std::vector<render::FrameImage> images;  // to compare; they last until the next run
 };
@@ -23,7 +23,7 @@ class Subject {
   virtual std::string write(const Candidate& candidate, const std::string& folder, const std::string& name) const = 0;
   // Compiles what write() wrote, in place of what was loaded before. Throws if one does not compile.
   virtual void load(std::span<const std::string> paths) = 0;
-  virtual Run run(size_t variant, size_t frame, int repeats) = 0;
+  virtual Run run(size_t variant, size_t frame) = 0;
 
   render::ShaderKind kind{};
   std::string text, prelude;
@@ -32,7 +32,7 @@ class Subject {
   std::vector<std::string> image_names;
   VkExtent2D extent{};
   size_t frame_count = 0;
-  size_t harsh_frame_count = 0;  // after those; they are there to bring out NaNs
+  bool has_harsh_frame = false;  // after those; it is there to bring out NaNs
 };
 
 // A kernel's path is its own, or that of its pass file.

@@ -60,6 +60,7 @@ int find_argument(const Workshop& shop, int node) {
 Move term_move(const Workshop& shop, int node, Means means, const std::string& what) {
   return {.means = means,
           .site = fmt::format("node {}", node),
+          .ladder = means == Means::Polynomial ? what : "constant",
           .description = shop.tree.place(node) + shop.tree.text().quote(shop.tree[node].span) + " " + what,
           // What is most of the shader is seldom near enough to a constant.
           .promise = std::min(shop.share(node), 1.01 - std::min(shop.share(node), 1.0))};

@@ -117,8 +117,8 @@ def test_a_lower_rate_gives_a_ramp_back_in_a_chain_of_any_size(on_vulkan):
         '  { inputs."c".image = "color", KERNEL = ".\\ramp.comp",'
         ' outputs.big.shape = [1, 4, "height * 2", "width * 2"] },\n]'
     )
-    manifest = on_vulkan.json("simplify", "p.toml", *FRAMES, "-o", "out", "--means", "rate", "--trials", 5)
-    assert trial_with(manifest, "0.05")["flip"] < 0.002 < manifest["trials"][0]["flip"]
+    manifest = on_vulkan.json("simplify", "p.toml", *FRAMES, "-o", "out", "--means", "rate", "--trials", 2)
+    assert trial_with(manifest, "0.35")["flip"] < 0.002 < manifest["trials"][0]["flip"]
     on_vulkan("run", "out/original.toml", "-i", "0.png", "-o", "ramp.png")
     assert read_picture("ramp.png").shape[:2] == (80, 112)
 
@@ -127,7 +127,7 @@ def test_a_lower_rate_gives_a_ramp_back_in_a_chain_of_any_size(on_vulkan):
     "shader, kind, image", [(SHADERS / "wood.glsl", "material", "color"), ("builtin:ssao", "ssao", "ao")]
 )
 def test_a_shader_of_the_renderers_is_judged_in_its_frame(on_vulkan, shader, kind, image):
-    manifest = on_vulkan.json("simplify", shader, *ON_CORNER, "-o", "out", "--trials", 2)
+    manifest = on_vulkan.json("simplify", shader, *ON_CORNER, "-o", "out", "--trials", 2, "--image", image)
     assert (manifest["kind"], manifest["images"]) == (kind, [image])
     assert [each["means"] for each in manifest["trials"]] == [["samples"], ["rate"]]
     assert all(0 < each["flip"] < 0.1 for each in manifest["trials"])
