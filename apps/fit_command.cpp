@@ -211,7 +211,7 @@ void add_fit_command(CommandLine& program) {
   command.option("--size", arguments.size, "Of the finest square that is compared (default: the object's, up to 256)")
       .range(16, 1024)
       .value_name("PIXELS");
-  command.option("--device", arguments.pass.device, "Part of the Vulkan device's name").value_name("NAME");
+  add_device(command, arguments.pass);
   command.flag("--json", arguments.pass.json, "Print the result as JSON");
   command.flag("-q,--quiet", arguments.pass.quiet, "Print only results, warnings and errors");
 }

@@ -85,9 +85,13 @@ void add_backends(Command& command, PassOptions& options) {
       .value_name("LIST");
 }
 
+void add_device(Command& command, PassOptions& options) {
+  command.option("--device", options.device, "Part of the Vulkan device's name").value_name("NAME");
+}
+
 void add_pass_options(Command& command, PassOptions& options, bool has_results) {
   (has_results ? add_precision_and_json : add_precision)(command, options);
-  command.option("--device", options.device, "Part of the Vulkan device's name").value_name("NAME");
+  add_device(command, options);
   command.option("--memory-budget", options.memory_budget_bytes, "The most memory for activations, such as 500MB")
       .byte_count();
   command.flag("--tune", options.tune, "Time a few tilings of each kernel, and keep the best for this device");

@@ -44,6 +44,7 @@ void add_inputs(Command& command, std::vector<std::string>& inputs);
 void add_size(Command& command, Size& size, const char* help);
 void add_precision_and_json(Command& command, PassOptions& options);
 void add_backends(Command& command, PassOptions& options);
+void add_device(Command& command, PassOptions& options);
 void add_verbosity(Command& command, PassOptions& options);
 // All but --backend, and --json only if there are results to print.
 void add_pass_options(Command& command, PassOptions& options, bool has_results = true);

@@ -101,6 +101,8 @@ class Frame {
   std::map<std::string, NamedImage> images;
   // All that scene.glsl reaches: a pass of graph.add_pass that includes it reads this.
   const Resource scene_data;
+  // For each pixel, 1 + the number of the instance that is seen, and its triangle.
+  Resource visibility{};
   // In raster mode, what lighting.glsl takes as bindings 0 and 1.
   std::vector<ImageBinding> shadow_maps;
   // Set by a pass that reads the deformed vertices of GpuScene::instances even while simpler levels are drawn.

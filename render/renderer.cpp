@@ -134,7 +134,7 @@ class Build {
  private:
   void add_sample_passes() {
     const Settings& settings = state.settings;
-    const Resource visibility = frame.add_image("visibility", VK_FORMAT_R32G32_UINT);
+    const Resource visibility = frame.visibility = frame.add_image("visibility", VK_FORMAT_R32G32_UINT);
     const bool traces = settings.mode == Mode::Path || settings.ao == Ao::Traced;
     const Resource trees = traces ? lasting_.tracer.add_trees(frame) : Resource{};
     if (settings.mode == Mode::Path) {

@@ -2,6 +2,7 @@
 // Exposes radiance, and brings it into 0..1, still linear.
 #extension GL_GOOGLE_include_directive : require
 #include "render/passes/common.glsl"
+#include "render/passes/neutral.glsl"
 
 layout(local_size_x = 8, local_size_y = 8) in;
 
@@ -29,17 +30,6 @@ vec3 agx(vec3 color) {
   const vec3 x = clamp((log2(max(inset * color, 1e-10) / 0.18) + 10) / 16.5, 0, 1);
   const vec3 y = ((((((15.5 * x - 40.14) * x + 31.96) * x - 6.868) * x + 0.4298) * x + 0.1191) * x) - 0.00232;
   return pow(max(inverse(inset) * y, 1e-10), vec3(2.2));
-}
-
-// By the equations of the Khronos PBR Neutral specification.
-vec3 neutral(vec3 color) {
-  const float kF90 = 0.04, kKnee = 0.8 - kF90, kDesaturation = 0.15;
-  const float least = -peak(-color);
-  color -= least <= 2 * kF90 ? least - least * least / (4 * kF90) : kF90;
-  const float top = peak(color);
-  if (top <= kKnee) return color;
-  const float shown = 1 - square(1 - kKnee) / (top + 1 - 2 * kKnee);
-  return mix(vec3(shown), color * shown / top, 1 / (kDesaturation * (top - shown) + 1));
 }
 
 vec3 tone_map(vec3 color) {

@@ -256,10 +256,11 @@ void fit_into_unit_sphere(Mesh& mesh) {
   for (MeshVertex& vertex : mesh.vertices) vertex.position = (vertex.position - mesh.center) / mesh.radius;
 }
 
-std::vector<glm::uvec4> list_edges(const Mesh& mesh) {
-  const std::vector<uint32_t> welded = weld(mesh);
+std::vector<glm::uvec4> list_edges(const Mesh& mesh) { return list_edges(mesh.triangles, weld(mesh)); }
+
+std::vector<glm::uvec4> list_edges(std::span<const glm::uvec4> triangles, std::span<const uint32_t> welded) {
   std::vector<std::pair<uint64_t, uint32_t>> sides;  // an edge, and the vertex across from it
-  for (const glm::uvec4& triangle : mesh.triangles) {
+  for (const glm::uvec4& triangle : triangles) {
     for (int side = 0; side < 3; ++side) {
       sides.emplace_back(edge_key(welded[triangle[side]], welded[triangle[(side + 1) % 3]]), triangle[(side + 2) % 3]);
     }

@@ -56,6 +56,8 @@ void fit_into_unit_sphere(Mesh& mesh);
 
 // Each edge's ends, and the third vertex of the triangle on each side; on a border, those two are the same.
 std::vector<glm::uvec4> list_edges(const Mesh& mesh);
+// `welded` has, for each vertex, the one that stands for all at its place.
+std::vector<glm::uvec4> list_edges(std::span<const glm::uvec4> triangles, std::span<const uint32_t> welded);
 
 struct MaterialCover {
   float area = 0;

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "embedded/adam_comp_spv.h"
 #include "embedded/backward_comp_spv.h"
 #include "embedded/forward_comp_spv.h"
 #include "embedded/priors_comp_spv.h"
@@ -25,7 +24,7 @@ constexpr double kSumUnit = 0x1p40;
 constexpr size_t kSharedSums = 2, kViewSums = 3, kSunlitBytes = 5 * sizeof(float);
 constexpr float kMostSoftness = 0.9F;
 
-// The structs below are those of shaders/problem.glsl and shaders/adam.comp.
+// The structs below are those of shaders/problem.glsl.
 struct ProblemBlock {
   GpuMesh::Block mesh;
   VkDeviceAddress parameters, anchor, sunlit, views, targets, keys, render, shown, ssim_slopes, samples;
@@ -41,29 +40,6 @@ struct GpuView {
   LossScales loss_scales;
 };
 
-struct AdamSlot {
-  float rate, low, high, epsilon;
-  float mean = 0, variance = 0;
-};
-
-struct AdamArguments {
-  VkDeviceAddress parameters, gradients, slots;
-  uint32_t count, step;
-  float rate_scale, unused;
-};
-
-void check_support(const kit::Device& device) {
-  VkPhysicalDeviceVulkan12Features newer{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-  VkPhysicalDeviceFeatures2 features{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &newer};
-  device.vk().vkGetPhysicalDeviceFeatures2(device.physical(), &features);
-  if (newer.shaderBufferInt64Atomics == VK_FALSE || newer.scalarBlockLayout == VK_FALSE) {
-    fail(ErrorCode::Unavailable,
-         "{} lacks shaderBufferInt64Atomics or scalarBlockLayout, which fitting needs\n"
-         "  choose another device with --device",
-         device.properties().deviceName);
-  }
-}
-
 AdamSlot slot_for(const Parameter& parameter, const Descent& descent, float least_softness) {
   constexpr float kFar = 1e6F, kTiny = 1e-6F;
   const float rate = descent.rates[static_cast<size_t>(parameter.group)];
@@ -78,12 +54,6 @@ AdamSlot slot_for(const Parameter& parameter, const Descent& descent, float leas
     case Group::Metalness: return {rate, 0, 1, kTiny};
     default: return {rate, -kFar, kFar, kTiny};
   }
-}
-
-// A short ramp, since Adam's first steps are full-sized whatever the gradient, and then a cosine.
-float rate_scale(uint32_t step, uint32_t steps) {
-  const float done = static_cast<float>(step - 1) / static_cast<float>(steps);
-  return std::min(static_cast<float>(step) / 4, 1.0F) * (0.51F + 0.49F * std::cos(kPi * done));
 }
 
 // A channel that the object hardly reflects counts for more, or its light would be left to the priors.
@@ -130,11 +100,11 @@ Problem::Problem(const kit::Device& device)
       ssim_(device, embedded::ssim_comp_spv),
       backward_(device, embedded::backward_comp_spv),
       priors_(device, embedded::priors_comp_spv),
-      adam_(device, embedded::adam_comp_spv),
+      adam_(device),
       block_(device, sizeof(ProblemBlock), VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT),
       set_(device, {kit::uniform(block_)}),
       recorder_(device) {
-  check_support(device);
+  check_descent_support(device);
 }
 
 void Problem::set_targets(uint32_t size, std::span<const Target> targets) {
@@ -285,18 +255,11 @@ void Problem::descend(Estimate& estimate, const Descent& descent, const std::fun
   for (const Parameter& parameter : pack(estimate, least_softness)) {
     slots.push_back(slot_for(parameter, descent, least_softness));
   }
-  const kit::Buffer state = kit::make_buffer(device_, slots);
   prepare(estimate, values_of(estimate), descent.weights, {});
-  uint32_t step = 0;
-  const auto record_adam = [&](VkDeviceAddress sums) {
-    ++step;
-    const AdamArguments arguments{
-        parameters_.address(),          sums, state.address(), static_cast<uint32_t>(slots.size()), step,
-        rate_scale(step, descent.steps)};
-    adam_.run(recorder_, {.push = arguments}, {linear_groups(slots.size())});
-  };
-  while (step < descent.steps) {
-    const uint32_t batch = std::min(descent.steps - step, kStepsPerSubmission);
+  adam_.start(slots, descent.steps);
+  const auto record_adam = [&](VkDeviceAddress sums) { adam_.record_step(recorder_, parameters_.address(), sums); };
+  while (adam_.steps_left() > 0) {
+    const uint32_t batch = std::min(adam_.steps_left(), kStepsPerSubmission);
     for (const Evaluation& evaluation : run_steps(batch, descent.weights, record_adam)) {
       if (on_step) on_step(evaluation.losses);
     }

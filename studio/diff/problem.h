@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "studio/diff/adam.h"
 #include "studio/diff/gpu_mesh.h"
 #include "studio/diff/parameters.h"
 
@@ -100,7 +101,8 @@ class Problem {
 
   const kit::Device& device_;
   GpuMesh mesh_;
-  kit::ComputeShader visibility_, shadows_, silhouette_, forward_, ssim_, backward_, priors_, adam_;
+  kit::ComputeShader visibility_, shadows_, silhouette_, forward_, ssim_, backward_, priors_;
+  Adam adam_;
   uint32_t size_ = 0;
   std::vector<LossScales> view_scales_;
   kit::Buffer block_, parameters_, anchor_, views_, sunlit_, targets_, keys_, render_, shown_, ssim_slopes_;

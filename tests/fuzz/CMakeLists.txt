@@ -39,11 +39,12 @@ part(pass src/model/bindings/*.cpp src/pass/pass_file*.cpp src/pass/kernel_sourc
      src/pass/size_expression.cpp src/backends/package/package.cpp)
 part(files kit/files/*.cpp)
 part(scene render/scene/*.cpp render/variants/manifest.cpp)
+part(bake studio/bake/gltf/*.cpp)
 part(light studio/light/light.cpp studio/light/light_file.cpp studio/light/write_json.cpp studio/simplify/text.cpp)
 file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/codegen/kernels/*)
 tp_embed(compiler ${kernels})
 
-set(layers base model onnx compiler pass files scene light)
+set(layers base model onnx compiler pass files scene bake light)
 foreach(layer IN LISTS layers)
   target_compile_options(${layer} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()

@@ -8,6 +8,8 @@
 #include "render/scene/camera_path.h"
 #include "render/variants/manifest.h"
 #include "scene/checks.h"
+#include "studio/bake/gltf/record.h"
+#include "studio/bake/gltf/source.h"
 #include "studio/light/light_file.h"
 #include "studio/simplify/text.h"
 #include "targets.h"
@@ -70,6 +72,17 @@ void scene(std::string_view bytes) {
     render::expect_usable(render::decode_scene(file, folder / (is_obj ? "fuzz.obj" : "fuzz.gltf")));
     if (testing::Test::HasFailure()) throw std::logic_error("the renderer could not use this scene");
   });
+}
+
+// Whatever opens for baking must also be written, and open again.
+void bake(std::string_view bytes) {
+  static const Scratch folder;
+  const std::string path = folder / (bytes.starts_with('#') ? "fuzz.obj" : "fuzz.gltf");
+  std::optional<studio::BakeSource> source;
+  allowing_input_error(bytes, [&](auto file) { source = studio::decode_source(file, path); });
+  if (!source) return;
+  studio::record_bake(studio::Json(source->document.root), source->document.binary.size(), source->document);
+  studio::decode_source(source->document.encode(), folder / "again.glb");
 }
 
 }  // namespace fuzz

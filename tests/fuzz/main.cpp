@@ -26,6 +26,7 @@ constexpr auto kTargets = std::to_array<FuzzTarget>({
     {"json", fuzz::json, fuzz::mutate_text},
     {"glsl", fuzz::glsl, fuzz::mutate_text},
     {"scene", fuzz::scene, fuzz::mutate_text},
+    {"bake", fuzz::bake, fuzz::mutate_text},
 });
 
 const FuzzTarget* chosen = nullptr;

@@ -14,7 +14,7 @@ from pathlib import Path
 from seeds import SEEDS
 
 HERE = Path(__file__).resolve().parent
-SHORT_RUNS = {"onnx": 500, "pass": 500, "scene": 1000, "json": 1000, "glsl": 200, "cache": 200}
+SHORT_RUNS = {"onnx": 500, "pass": 500, "scene": 1000, "bake": 300, "json": 1000, "glsl": 200, "cache": 200}
 # Left to the ordinary build, as are the third-party scenes, since sanitisers make them slow.
 SLOW_TESTS = "Program.EveryTilingFitsItsDevice:Gltf.AnyOneWrongValueIsRefusedOrHarmless"
 ENVIRONMENT = os.environ | {"UBSAN_OPTIONS": "print_stacktrace=1", "ASAN_OPTIONS": "malloc_context_size=8"}

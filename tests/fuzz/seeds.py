@@ -187,6 +187,16 @@ def scene_seeds():
     return seeds
 
 
+def bake_seeds():
+    document, buffer = gltf_with_everything()
+    document["buffers"][0]["uri"] = data_uri(buffer)
+    document["nodes"][1]["extras"] = {"a": [1, 2]}
+    lists, added = {"cameras": [1, 1], "samplers": [1, 1]}, ["/nodes/1/extras/a/1", "/nodes/1/extras"]
+    record = {"version": 1, "bytes": 8, "lists": lists, "added": added, "changed": {"/nodes/3/mesh": 0}}
+    document["extensions"]["TP_bake"] = record
+    return [*scene_seeds(), json.dumps(document).encode()]
+
+
 SEEDS = {
     "onnx": onnx_seeds,
     "pass": lambda: [path.read_bytes() for path in (TESTS / "fuzz/passes").iterdir()],
@@ -198,4 +208,5 @@ SEEDS = {
     "json": json_seeds,
     "glsl": lambda: [path.read_bytes() for path in (TESTS / "simplify/shaders").glob("*.comp")],
     "scene": scene_seeds,
+    "bake": bake_seeds,
 }

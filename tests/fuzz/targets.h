@@ -17,6 +17,7 @@ void exif(std::string_view bytes);
 void json(std::string_view bytes);
 void glsl(std::string_view bytes);
 void scene(std::string_view bytes);
+void bake(std::string_view bytes);
 
 // Changes one field of a protocol buffer, at any depth, and keeps the lengths round it right.
 std::string mutate_message(std::string_view message, unsigned seed);

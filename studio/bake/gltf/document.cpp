@@ -95,6 +95,16 @@ void GltfDocument::extend(Json& object, const std::string& name, Json value) {
   if (std::find(used.begin(), used.end(), name) == used.end()) used.push_back(name);
 }
 
+void GltfDocument::for_each_range(const std::function<void(Json&)>& visit) {
+  if (!root.contains("bufferViews")) return;
+  for (Json& view : root["bufferViews"]) {
+    if (render::member(view, "buffer") == 0) visit(view);
+    for (const char* name : render::kMeshoptExtensions) {
+      if (!render::extension(view, name).is_null()) visit(view["extensions"][name]);
+    }
+  }
+}
+
 kit::Bytes GltfDocument::encode() const {
   constexpr size_t kMagic = 0x46546C67, kJsonChunk = 0x4E4F534A, kBinaryChunk = 0x004E4942;
   Json whole = root;

@@ -1,12 +1,13 @@
 // A glTF file in memory with all its data in one buffer, which can be added to and saved as a .glb.
 #pragma once
 
+#include <functional>
+
 #include "render/scene/gltf_file.h"
 
 namespace studio {
 
 using render::Json;
-using render::kMeshoptExtensions;
 
 class GltfDocument {
  public:
@@ -28,6 +29,9 @@ class GltfDocument {
   // Sets object.extensions[name], and lists the name in extensionsUsed. References into a list of the root last only
   // until that list is added to.
   void extend(Json& object, const std::string& name, Json value);
+
+  // Calls `visit` with each object that names a range of `binary`: views, and their compressed data.
+  void for_each_range(const std::function<void(Json&)>& visit);
 
   kit::Bytes encode() const;
 

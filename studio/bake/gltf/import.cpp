@@ -46,7 +46,7 @@ class Importer {
   // The view of compressed data names a buffer that may have no bytes, and then keeps it.
   void move_view(Json& view) {
     bool compressed = false;
-    for (const char* name : kMeshoptExtensions) {
+    for (const char* name : render::kMeshoptExtensions) {
       if (render::extension(view, name).is_null()) continue;
       move_range(view["extensions"][name]);
       compressed = true;

@@ -79,10 +79,23 @@ void tidy(Json& json, std::set<std::string>& extensions) {
         item = json.erase(item);
         continue;
       }
+      if (item.key() == "extensions") kit::refuse("its 'extensions' is not an object");
       tidy(*item, extensions);
     }
     ++item;
   }
+}
+
+// Without a scene we show every tree, and other viewers show nothing.
+void add_missing_scene(Json& root) {
+  if (root.contains("scenes")) return;
+  std::set<size_t> roots;
+  for (size_t index = 0; index < render::member(root, "nodes").size(); ++index) roots.insert(index);
+  for (const Json& node : render::member(root, "nodes")) {
+    for (const Json& child : render::member(node, "children")) roots.erase(render::natural(child));
+  }
+  root["scenes"] = Json::array({{{"nodes", roots}}});
+  root["scene"] = 0;
 }
 
 }  // namespace
@@ -92,6 +105,11 @@ void mend(Json& root, render::GltfFile& file) {
   add_missing_bounds(root, file);
   std::set<std::string> extensions;
   tidy(root, extensions);
+  for (const char* list :
+       {"accessors", "extensionsUsed", "images", "materials", "meshes", "nodes", "samplers", "textures"}) {
+    if (root.contains(list) && !root[list].is_array()) kit::refuse("its '{}' is not a list", list);
+  }
+  add_missing_scene(root);
   for (const Json& name : render::member(root, "extensionsUsed")) extensions.erase(name.get<std::string>());
   for (const std::string& name : extensions) root["extensionsUsed"].push_back(name);
 }

@@ -5,7 +5,7 @@
 
 namespace studio {
 
-// `root` has the accessors of `file`. A valid document stays as it is.
+// `root` has the accessors of `file`. A valid document that has a scene stays as it is.
 void mend(render::Json& root, render::GltfFile& file);
 
 }  // namespace studio

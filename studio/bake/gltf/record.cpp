@@ -22,14 +22,9 @@ void erase_at(Json& root, const Json::json_pointer& place) {
 
 // Another program may have moved the data about.
 void drop_unused_tail(GltfDocument& document, size_t end) {
-  const auto reach = [&](const Json& range) {
-    if (range.is_null() || render::natural(range, "buffer", 0) != 0) return;
+  document.for_each_range([&](const Json& range) {
     end = std::max(end, render::natural(range, "byteOffset", 0) + render::natural(range, "byteLength", 0));
-  };
-  for (const Json& view : render::member(document.root, "bufferViews")) {
-    reach(view);
-    for (const char* name : kMeshoptExtensions) reach(render::extension(view, name));
-  }
+  });
   document.binary.resize(std::min(end, document.binary.size()));
 }
 
@@ -55,6 +50,10 @@ void record_bake(const Json& original, size_t original_bytes, GltfDocument& bake
   baked.root["extensions"][kBakeExtension] = std::move(record);
 }
 
+void record_final_bake(GltfDocument& baked) {
+  baked.extend(baked.root, kBakeExtension, {{"version", kBakeVersion}, {"final", true}});
+}
+
 Undone undo_bake(GltfDocument& document) {
   Json& root = document.root;
   const Json record = render::extension(root, kBakeExtension);
@@ -62,6 +61,9 @@ Undone undo_bake(GltfDocument& document) {
   if (const size_t version = render::natural(record, "version", 0); version != kBakeVersion) {
     kit::refuse("its {} is of version {}, and only {} is read\n  update tensorpass, or bake the original scene",
                 kBakeExtension, version, kBakeVersion);
+  }
+  if (record.contains("final")) {
+    kit::refuse("it was baked with --small-fallbacks, and so has lost its full images\n  bake the original scene");
   }
   root["extensions"].erase(kBakeExtension);
   const Json& lists = record.at("lists");

@@ -9,6 +9,9 @@ namespace studio {
 // indices changed.
 void record_bake(const Json& original, size_t original_bytes, GltfDocument& baked);
 
+// For a file that no longer holds all of the original. undo_bake refuses it.
+void record_final_bake(GltfDocument& baked);
+
 enum class Undone : uint8_t {
   NotBaked,
   Restored,
