@@ -1,6 +1,7 @@
 // Wraps expressions in calls that write to a buffer, whose address is a constant in the shader.
 #include "studio/simplify/probes.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "embedded/probe_glsl.h"
@@ -18,6 +19,31 @@ constexpr std::string_view kProbePrototypes =
     "#extension GL_EXT_buffer_reference : require\n#extension GL_EXT_buffer_reference_uvec2 : require\n"
     "float tp_note(int, float); vec2 tp_note(int, vec2); vec3 tp_note(int, vec3); vec4 tp_note(int, vec4);\n";
 
+// How many times a driver compiles the function, since it inlines every call.
+double copies_of(const Tree& tree, const Flow& flow, int function, std::map<int, double>& known) {
+  if (known.emplace(function, 1).second) {
+    double sum = 0;
+    for (const int call : flow.calls_of(function)) sum += copies_of(tree, flow, tree[call].function, known);
+    known[function] = std::max(sum, 1.0);
+  }
+  return known[function];
+}
+
+// A software driver takes a twentieth of a second for each copy of a probe. Those with the most go first, but for
+// loops.
+std::vector<int> affordable(const kit::Device& device, const Tree& tree, const Flow& flow,
+                            const std::set<int>& wanted) {
+  std::map<int, double> known;
+  const auto copies = [&](int node) {
+    return tree[node].is_loop() ? 0 : copies_of(tree, flow, tree[node].function, known);
+  };
+  std::vector<int> nodes(wanted.begin(), wanted.end());
+  std::ranges::stable_sort(nodes, {}, copies);
+  double room = device.is_software() ? 96 : 2000;
+  nodes.erase(std::ranges::find_if(nodes, [&](int node) { return (room -= copies(node)) < 0; }), nodes.end());
+  return nodes;
+}
+
 }  // namespace
 
 std::vector<Edit> count_turns(const Tree& tree, const Loop& loop, std::string_view stem, std::string_view test) {
@@ -32,7 +58,7 @@ std::vector<Edit> count_turns(const Tree& tree, const Loop& loop, std::string_vi
 
 Probes::Probes(const kit::Device& device, const Tree& tree, const Flow& flow, const std::set<int>& nodes,
                const std::string& prelude)
-    : device_(device), tree_(tree), flow_(flow), nodes_(nodes.begin(), nodes.end()) {
+    : device_(device), tree_(tree), flow_(flow), nodes_(affordable(device, tree, flow, nodes)) {
   const auto compiles = [&](std::span<const int> some) {
     try {
       render::print_syntax_tree(prelude + instrument(some), "the probes");

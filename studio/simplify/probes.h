@@ -24,7 +24,7 @@ std::vector<Edit> count_turns(const Tree& tree, const Loop& loop, std::string_vi
 
 class Probes {
  public:
-  // `nodes` are loops, and expressions of floats. Those that cannot be wrapped after all are left out.
+  // `nodes` are loops, and expressions of floats. Some may be left out.
   Probes(const kit::Device& device, const Tree& tree, const Flow& flow, const std::set<int>& nodes,
          const std::string& prelude);
 
