@@ -67,7 +67,10 @@ class GlslReader {
   // An include that is not found is left to the compiler, since its branch may not be taken.
   bool replace_directive(std::string_view line) {
     if (after_directive(line, "version")) return true;
-    if (after_directive(line, "pragma").value_or("").starts_with("once")) return once_.insert(open_.back()), true;
+    if (after_directive(line, "pragma").value_or("").starts_with("once")) {
+      once_.insert(open_.back());
+      return true;
+    }
     const std::string_view quoted = after_directive(line, "include").value_or("");
     const size_t end = quoted.find_first_of("\">", 1);
     if (end == std::string_view::npos) return false;
