@@ -55,6 +55,7 @@ SheetPainter::SheetPainter(const kit::Device& device, const render::Scene& scene
 Sheet SheetPainter::paint(size_t layout) {
   constexpr float kOutOfSight = 1e6F;
   const glm::uvec2 size = layouts_[layout]->size;
+  if (size.x == 0) return {};
   const glm::uvec2 tile = glm::min(size, kTileTexels);
   renderer_.resize({tile.x * kSamplesAcross, tile.y * kSamplesAcross});
   render::Pose pose = render::rest_pose(stage_->scene());

@@ -12,7 +12,7 @@ namespace {
 
 class LodWriter {
  public:
-  explicit LodWriter(GltfWriter& writer) : writer_(writer), scene_(writer.scene()), document_(writer.document()) {}
+  explicit LodWriter(GltfWriter& writer) : writer_(writer), scene_(writer.scene()), document_(writer.document()), read_(writer.origins().primitives) {}
 
   void write() {
     Json proxies = Json::array();
@@ -20,7 +20,7 @@ class LodWriter {
       const render::Node& node = scene_.nodes[index];
       if (node.levels.empty()) continue;
       if (const auto origin = writer_.origins().nodes.find(index); origin != writer_.origins().nodes.end()) {
-        write_node(index, origin->second);
+        if (is_new(node.levels[0])) write_node(index, origin->second);
       } else {
         proxies.push_back(describe_proxy(index));
       }
@@ -30,6 +30,8 @@ class LodWriter {
   }
 
  private:
+  bool is_new(const render::Level& level) const { return !level.primitives.empty() && !read_.contains(level.primitives[0]); }
+
   // Nodes that share a mesh share its levels.
   size_t mesh_of(const render::Node& node, size_t level) {
     const auto [entry, is_new] = meshes_.try_emplace(node.levels[level].primitives);
@@ -69,15 +71,12 @@ class LodWriter {
     const auto drives = [&](const render::Animation& animation) {
       return std::ranges::count(animation.channels, index, &render::Channel::node) > 0;
     };
-    return !json.contains("children") && !json.contains("camera") &&
+    return !json.contains("children") && render::extension(json, "MSFT_lod").is_null() && !json.contains("camera") &&
            render::extension(json, "KHR_lights_punctual").is_null() && std::ranges::none_of(scene_.animations, drives);
   }
 
   void write_node(uint32_t index, size_t origin) {
     const Json original = document_.root["nodes"][origin];
-    if (!render::extension(original, "MSFT_lod").is_null() ||
-        !render::extension(original, render::kLodExtension).is_null())
-      return;
     const render::Node& node = scene_.nodes[index];
     const Json levels = describe_levels(node);
     document_.extend(document_.root["nodes"][origin], render::kLodExtension,
@@ -104,6 +103,7 @@ class LodWriter {
   GltfWriter& writer_;
   const render::Scene& scene_;
   GltfDocument& document_;
+  std::map<uint32_t, render::GltfOrigins::Part> read_;  // the primitives that the document came with
   std::map<std::vector<uint32_t>, size_t> meshes_;
   std::map<uint32_t, size_t> proxy_numbers_;  // by node
 };
