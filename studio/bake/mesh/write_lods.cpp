@@ -12,7 +12,8 @@ namespace {
 
 class LodWriter {
  public:
-  explicit LodWriter(GltfWriter& writer) : writer_(writer), scene_(writer.scene()), document_(writer.document()), read_(writer.origins().primitives) {}
+  explicit LodWriter(GltfWriter& writer)
+      : writer_(writer), scene_(writer.scene()), document_(writer.document()), read_(writer.origins().primitives) {}
 
   void write() {
     Json proxies = Json::array();
@@ -30,7 +31,9 @@ class LodWriter {
   }
 
  private:
-  bool is_new(const render::Level& level) const { return !level.primitives.empty() && !read_.contains(level.primitives[0]); }
+  bool is_new(const render::Level& level) const {
+    return !level.primitives.empty() && !read_.contains(level.primitives[0]);
+  }
 
   // Nodes that share a mesh share its levels.
   size_t mesh_of(const render::Node& node, size_t level) {
