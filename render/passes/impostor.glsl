@@ -81,10 +81,11 @@ float view_side(Impostor impostor) {
   return textureSize(textures[nonuniformEXT(impostor_map(impostor, kBaseColorMap))], 0).x / impostor.views;
 }
 
-// The mipmap for a pixel that is `footprint` radii wide. Past the last, texels would mix the views.
+// The mipmap for a pixel that is `footprint` radii wide. It errs on the fine side, since the mean of surfaces is not lit
+// as they are. Past the last, texels would mix the views.
 float impostor_level(Impostor impostor, float footprint) {
   const float side = view_side(impostor);
-  return clamp(log2(footprint * side / 2 * (frame.averaged ? 0.5 : 1)), 0, log2(side) - 2);
+  return clamp(log2(footprint * side / 2 * (frame.averaged ? 0.25 : 0.5)), 0, log2(side) - 2);
 }
 
 // Weighted, and like every map multiplied by the coverage.

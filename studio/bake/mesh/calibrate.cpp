@@ -21,7 +21,7 @@ constexpr uint32_t kSideStep = kShrinkings.back(), kWidestSide = 6 * kSideStep;
 // Other views and other light are not quite as good as those that are measured.
 constexpr double kMargin = 0.95;
 // Of the subjects with the most triangles. The rest are taken to be like them.
-constexpr size_t kMostMeasured = 256, kMostMeasuredInSoftware = 6;
+constexpr size_t kMostMeasured = 32, kMostMeasuredInSoftware = 6;
 constexpr float kFactorIfUnknown = 2;
 
 Snapshot shrink(const Snapshot& large, uint32_t factor) {

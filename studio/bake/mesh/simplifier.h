@@ -18,7 +18,7 @@ class Simplifier {
   // Those on open edges, to be pinned. They last as long as this, even if it is moved.
   std::vector<Point*> border_points();
 
-  // `error` is a distance in the mesh's units.
+  // `error` is a distance in the mesh's units. Several threads may call this at once.
   Mesh simplify(float error) const;
 
  private:

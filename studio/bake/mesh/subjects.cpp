@@ -2,7 +2,9 @@
 #include "studio/bake/mesh/subjects.h"
 
 #include <algorithm>
+#include <future>
 #include <map>
+#include <queue>
 
 #include "render/scene/levels.h"
 
@@ -16,6 +18,7 @@ constexpr float kErrorStep = 1.5F;
 // apart, since they take most of the file.
 constexpr double kMostKeptIfLarge = 0.55, kMostKept = 0.76;
 constexpr size_t kLeastSaved = 16;
+constexpr size_t kRungsAtOnce = 4;  // more would take too much memory for a large mesh
 constexpr size_t kMostMergedTriangles = size_t{1} << 22, kMostProxyTriangles = size_t{1} << 16;
 
 Subject make_subject(const render::Scene& scene, Mesh mesh) {
@@ -133,9 +136,15 @@ void build_ladder(Subject& subject) {
   const float first = subject.is_proxy ? kProxyError : kFinestError;
   const int steps = static_cast<int>(std::log(kCoarsestError / first) / std::log(kErrorStep));
   size_t before = subject.is_proxy ? 2 * kMostProxyTriangles : subject.simplifier.mesh().triangle_count();
-  for (int step = 0; step <= steps && before > kLeastSaved; ++step) {
+  const auto make_rung = [&](int step) {
     const float error = subject.sphere.radius * first * std::pow(kErrorStep, static_cast<float>(step));
-    Mesh mesh = subject.simplifier.simplify(error);
+    return Rung{subject.simplifier.simplify(error), error};
+  };
+  std::queue<std::future<Rung>> coming;
+  for (int step = 0, started = 0; step <= steps && before > kLeastSaved; ++step, coming.pop()) {
+    while (started <= steps && coming.size() < kRungsAtOnce)
+      coming.push(std::async(std::launch::async, make_rung, started++));
+    auto [mesh, error] = coming.front().get();
     const size_t count = mesh.triangle_count();
     if (count == 0) break;
     const double most = 5 * count > subject.simplifier.mesh().triangle_count() ? kMostKeptIfLarge : kMostKept;
