@@ -52,8 +52,11 @@ Views nearest_views(Impostor impostor, vec3 direction) {
   const vec3 d = direction / dot(abs(direction), vec3(1));
   const vec2 unfolded = d.y >= 0 ? d.xz : (1 - abs(d.zx)) * mix(vec2(1), vec2(-1), lessThan(d.xz, vec2(0)));
   const vec2 place = (unfolded + 1) / 2 * (impostor.views - 1);
-  const vec2 cell = clamp(floor(place), 0, impostor.views - 2), f = place - cell;
-  return Views(mat3x2(cell, cell + (f.x > f.y ? vec2(1, 0) : vec2(0, 1)), cell + 1),
+  const vec2 cell = clamp(floor(place), 0, impostor.views - 2);
+  // Each cell is cut along the horizon, where most views are from.
+  const vec2 side = cell + 0.5 - (impostor.views - 1) / 2;
+  const vec2 way = vec2(side.x * side.y > 0 ? -1 : 1, 1), first = cell + max(-way, 0), f = (place - first) * way;
+  return Views(mat3x2(first, first + way * (f.x > f.y ? vec2(1, 0) : vec2(0, 1)), first + way),
                vec3(1 - max(f.x, f.y), abs(f.x - f.y), min(f.x, f.y)));
 }
 

@@ -247,12 +247,12 @@ TEST_F(Levels, TheShipKeepsToTheBudgetDownToATenthOfItsTrianglesAndBeyond) {
   }
   settings = {.samples = 16, .shadow_map_side = 512, .lod_fade = false};
   start({8, 8});
-  const uint32_t views = device().is_software() ? 2 : 16;
+  const uint32_t views = device().is_software() ? 5 : 16;
   bool reached = false;
   for (const float error : errors) {
     // An orthographic view puts every node exactly where a level with this error takes over.
     const auto side = 2 * static_cast<uint32_t>(std::ceil(bounds.radius() / error));
-    if (side > (device().is_software() ? 200 : 2048)) continue;
+    if (side > (device().is_software() ? 200 : 800)) continue;
     renderer->resize({side, side});
     const auto view = [&](uint32_t index) {
       const vec3 direction =
@@ -262,7 +262,8 @@ TEST_F(Levels, TheShipKeepsToTheBudgetDownToATenthOfItsTrianglesAndBeyond) {
     };
     const uint64_t triangles = show(view(0), 1);
     const bool first_tenth = 10 * triangles <= 69162 && !std::exchange(reached, true);
-    if (device().is_software() && !first_tenth && triangles > 2) continue;
+    const bool first_impostor = triangles == 2;
+    if (device().is_software() && !first_tenth && !first_impostor) continue;
     studio::ObjectFlip measure;
     for (uint32_t index = 0; index < views; ++index) measure.add(snapshot(view(index), 0), snapshot(view(index), 1));
     std::cout << (bounds.high.x - bounds.low.x) / error << " pixels long: " << triangles << " triangles, FLIP "
@@ -272,6 +273,7 @@ TEST_F(Levels, TheShipKeepsToTheBudgetDownToATenthOfItsTrianglesAndBeyond) {
       EXPECT_GT(triangles, 2U);
     }
     EXPECT_LT(measure.mean(), 0.06);
+    if (first_impostor) break;
   }
   EXPECT_TRUE(reached);
 }

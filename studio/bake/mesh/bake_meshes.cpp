@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kLeastImpostorTriangles = 128;
 // The more impostors there are, the smaller each is, down to the last of these sides.
-constexpr std::array kImpostorSides{64U, 32U, 16U};
+constexpr std::array kImpostorSides{48U, 32U, 16U};
 constexpr size_t kImpostorTexels = size_t{1} << 21, kMostImpostors = 256;
 // A level is worth having if the next one's error is this much larger.
 constexpr float kLeastErrorRatio = 1.3F;

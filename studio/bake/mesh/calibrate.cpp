@@ -14,12 +14,14 @@
 namespace studio::lod {
 namespace {
 
-constexpr uint32_t kViews = 4;
+// A small picture costs less, and varies more from one side to the next.
+constexpr uint32_t kViewsOfLarge = 4, kViewsOfSmall = 9;
 constexpr float kPixelsOfError = 4;  // in the pictures that are rendered
 constexpr std::array kShrinkings{1U, 2U, 4U, 6U, 8U, 12U, 16U, 24U, 48U};
 constexpr uint32_t kSideStep = kShrinkings.back(), kWidestSide = 6 * kSideStep;
-// Other views and other light are not quite as good as those that are measured.
-constexpr double kMargin = 0.95;
+// Other views and other light are not quite as good as those that are measured. An impostor also loses to its mipmaps
+// and its dither, which a fine picture does not show.
+constexpr double kMargin = 0.9, kImpostorMargin = 0.8;
 // Of the subjects with the most triangles. The rest are taken to be like them.
 constexpr size_t kMostMeasured = 32, kMostMeasuredInSoftware = 6;
 constexpr float kFactorIfUnknown = 2;
@@ -71,7 +73,7 @@ class LevelTester {
   // the usual one lowers an error.
   float factor(size_t subject, const render::Level& level) {
     const float least = std::min(MeshOptions().error / budget_, 1.0F);
-    const double goal = kMargin * budget_;
+    const double goal = (render::impostor_views(stage_->scene(), level) != 0 ? kImpostorMargin : kMargin) * budget_;
     const std::vector<std::array<Snapshot, 2>> pairs = photograph(subject, level.error);
     std::optional<std::pair<float, double>> failed;  // the factor before, and its FLIP
     for (const uint32_t shrinking : kShrinkings) {
@@ -102,14 +104,15 @@ class LevelTester {
     shot.pose.world_from_node[index] = glm::translate(glm::scale(glm::mat4(1), glm::vec3(1 / radius)), -center);
 
     const Mesh& mesh = subject.ladder.empty() ? subject.simplifier.mesh() : subject.ladder.back().mesh;
+    const uint32_t views = side < kWidestSide ? kViewsOfSmall : kViewsOfLarge;
     render::Random random(0);
     std::vector<std::array<Snapshot, 2>> pairs;
-    for (uint32_t view = 0; view < kViews; ++view) {
+    for (uint32_t view = 0; view < views; ++view) {
       const glm::vec3 part =
-          (point_on(mesh, (static_cast<float>(view) + random.between(0, 1)) / kViews) - center) / radius;
+          (point_on(mesh, (static_cast<float>(view) + random.between(0, 1)) / views) - center) / radius;
       const float room = std::max(1 - static_cast<float>(side) / 2 / pixels_per_radius, 0.0F);
       shot.camera = camera_at(part * std::min(room / std::max(glm::length(part), 1e-6F), 1.0F),
-                              viewing_direction(view, kViews), 4, 1);
+                              viewing_direction(view, views), 4, 1);
       shot.camera.orthographic_half_height = static_cast<float>(side) / 2 / pixels_per_radius;
       shot.camera.far_plane = 8;
       pairs.push_back({snapshot(shot, std::numeric_limits<float>::min()), snapshot(shot, 1.01F * kPixelsOfError)});

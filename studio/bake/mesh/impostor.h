@@ -5,7 +5,7 @@
 
 namespace studio::lod {
 
-inline constexpr uint32_t kImpostorViews = 12;  // across the grid
+inline constexpr uint32_t kImpostorViews = 17;  // across the grid; an odd number has views on the horizon and the axes
 
 struct Sphere {
   glm::vec3 center{0};

@@ -13,7 +13,7 @@ namespace studio::lod {
 namespace {
 
 constexpr uint32_t kSamplesAcross = 3;
-constexpr uint32_t kTileTexels = 192;
+constexpr uint32_t kTileTexels = 272;
 
 // A node for each layout.
 render::Scene make_stage(const render::Scene& scene, std::span<const SheetLayout* const> layouts) {
