@@ -28,6 +28,7 @@ tp_test(lod tp_bake_mesh tp_bake_views)
 target_compile_definitions(lod_test PRIVATE TENSORPASS_LOD_SAMPLE="${CMAKE_CURRENT_SOURCE_DIR}/lod/first_release.glb")
 tp_test(simplify tp_simplify)
 target_compile_definitions(simplify_test PRIVATE TENSORPASS_SHADERS="${CMAKE_CURRENT_SOURCE_DIR}/simplify/shaders")
+tp_test(texture tp_bake_texture)
 tp_test(viewer tp_viewer)
 target_compile_definitions(viewer_test PRIVATE TENSORPASS_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 

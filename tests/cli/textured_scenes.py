@@ -129,7 +129,8 @@ def dds_levels(file):
         struct.pack_into("<2I", header, 12, down, across)
         levels.append(np.array(Image.open(io.BytesIO(header + rest)).convert("RGBA")))
         block = 8 if file[84:88] in (b"DXT1", b"ATI1") else 16
-        rest = rest[(across + 3) // 4 * ((down + 3) // 4) * block :]
+        plain = start == 148 and file[128] in (28, 29)
+        rest = rest[4 * across * down if plain else (across + 3) // 4 * ((down + 3) // 4) * block :]
     assert not rest
     return levels
 

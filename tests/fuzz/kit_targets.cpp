@@ -6,6 +6,8 @@
 #include "kit/files/exif.h"
 #include "kit/files/npy.h"
 #include "render/scene/camera_path.h"
+#include "render/scene/dds.h"
+#include "render/scene/mip_chain.h"
 #include "render/variants/manifest.h"
 #include "scene/checks.h"
 #include "studio/bake/gltf/record.h"
@@ -38,6 +40,13 @@ void npy(std::string_view bytes) {
 
 void hdr(std::string_view bytes) {
   allowing_input_error(bytes, [](auto file) { kit::encode_hdr(kit::decode_hdr(file)); });
+}
+
+void dds(std::string_view bytes) {
+  allowing_input_error(bytes, [](auto file) {
+    const std::optional<render::MipChain> chain = render::decode_dds(file);
+    for (size_t level = 0; chain && level < chain->levels.size(); ++level) render::decode_level(*chain, level);
+  });
 }
 
 void exif(std::string_view bytes) {

@@ -22,6 +22,7 @@ constexpr auto kTargets = std::to_array<FuzzTarget>({
     {"cache", fuzz::cache},
     {"npy", fuzz::npy, fuzz::mutate_text},
     {"hdr", fuzz::hdr, fuzz::mutate_text},
+    {"dds", fuzz::dds},
     {"exif", fuzz::exif},
     {"json", fuzz::json, fuzz::mutate_text},
     {"glsl", fuzz::glsl, fuzz::mutate_text},

@@ -135,6 +135,13 @@ def gltf_with_everything():
     proxies = [{"nodes": [3], "parent": 1, "levels": levels}, {"proxies": [0], "levels": levels}]
     document["extensions"]["TP_lod"] = {"version": 1, "proxies": proxies}
     views[corners]["byteStride"] = 12
+    document["images"].append({"bufferView": view(dds_seeds()[0])})
+    document["textures"][0]["extensions"] = {"MSFT_texture_dds": {"source": 1}}
+    neural = {"width": 2, "height": 2, "maps": ["occlusion"], "alpha": False, "latentsPerCell": 1}
+    neural |= {"latents": view(bytes(2)), "weights": view(bytes(2 * (32 * 5 + 5 * 37)))}
+    document["extensions"]["TP_neural_texture"] = {"version": 1, "neuralTextures": [neural]}
+    document["materials"][0]["extensions"] = {"TP_neural_texture": {"index": 0}}
+    document["buffers"][0]["byteLength"] = len(buffer)
     return document, bytes(buffer)
 
 
@@ -174,6 +181,16 @@ end_header
 """
 
 
+def dds_seeds():
+    picture = Image.fromarray(np.arange(6 * 9 * 3, dtype="B").reshape(6, 9, 3))
+    seeds = []
+    for coding in "DXT1", "DXT5", "BC5":
+        file = io.BytesIO()
+        picture.save(file, "DDS", pixel_format=coding)
+        seeds.append(file.getvalue())
+    return [*seeds, seeds[-1][:128] + struct.pack("<I", 98) + seeds[-1][132:]]  # the same bits as BC7
+
+
 def scene_seeds():
     document, buffer = gltf_with_everything()
     text = json.dumps(document).encode()
@@ -204,6 +221,7 @@ SEEDS = {
     "cache": lambda: [b"", b"an entry that is longer than its checksum"],
     "npy": npy_seeds,
     "hdr": hdr_seeds,
+    "dds": dds_seeds,
     "exif": exif_seeds,
     "json": json_seeds,
     "glsl": lambda: [path.read_bytes() for path in (TESTS / "simplify/shaders").glob("*.comp")],

@@ -13,6 +13,7 @@ void package(std::string_view bytes);
 void cache(std::string_view bytes);
 void npy(std::string_view bytes);
 void hdr(std::string_view bytes);
+void dds(std::string_view bytes);
 void exif(std::string_view bytes);
 void json(std::string_view bytes);
 void glsl(std::string_view bytes);
