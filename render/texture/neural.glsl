@@ -5,15 +5,15 @@
 #include "render/passes/hash.glsl"
 #include "render/passes/scene.glsl"
 #include "render/texture/footprint.glsl"
-#include "render/texture/weights.glsl"
 
 layout(buffer_reference, std430) readonly buffer NeuralTexture {
   ivec2 size;
   uint levels, latents_per_cell;
   uint first_cells[8];
   uint latent_offset;
+  uvec4 weights[];  // 4x4 halves in each two
 };
-const uint kNeuralHeaderQuads = 4;
+const uint kHiddenQuads = 8;
 
 // Bits of Map::neural. Those from 5 and from 7 on say how u and v wrap.
 const uint kMagnifyLinear = 2, kMinifyLinear = 4, kMipmapped = 8, kMipmapLinear = 16;
@@ -37,6 +37,14 @@ vec3 light_from_srgb(vec3 code) {
   return mix(code / 12.92, pow((code + 0.055) / 1.055, vec3(2.4)), greaterThan(code, vec3(0.04045)));
 }
 
+vec4 unpack_halves(uvec2 bits) { return vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y)); }
+
+// `inputs * tile` gives four outputs. Loading these is most of the decoder's time.
+mat4 weight_tile(NeuralTexture from, uint tile) {
+  const uvec4 left = from.weights[2 * tile], right = from.weights[2 * tile + 1];
+  return mat4(unpack_halves(left.xy), unpack_halves(left.zw), unpack_halves(right.xy), unpack_halves(right.zw));
+}
+
 // One latent of each of a block's four cells.
 vec4 read_latents(uvec2 address, uvec4 indices) {
   Uints words = Uints(address);
@@ -47,7 +55,6 @@ vec4 read_latents(uvec2 address, uvec4 indices) {
 
 NeuralMaps neural_texel(uvec2 address, uint level, uvec2 texel) {
   NeuralTexture header = NeuralTexture(address);
-  Weights weights = Weights(address);
   const bool odd = level % 2 == 1;
   const uvec2 block = odd ? texel : texel / 2;
   const uint place = odd ? 4 : texel.y % 2 * 2 + texel.x % 2;
@@ -56,25 +63,21 @@ NeuralMaps neural_texel(uvec2 address, uint level, uvec2 texel) {
 
   const uint latents = header.latents_per_cell;
   const uint hidden_row = latents + 1, output_row = hidden_row + kHiddenQuads;
-  const uint outputs = kNeuralHeaderQuads + 4 * kHiddenQuads * hidden_row + 12 * place * output_row;
+  const uint outputs = kHiddenQuads * hidden_row + 3 * place * output_row;
   vec4 hidden[kHiddenQuads];
   for (uint j = 0; j < kHiddenQuads; ++j) hidden[j] = vec4(0);
   NeuralMaps maps = NeuralMaps(0);
   [[dont_unroll]] for (uint i = 0; i <= latents; ++i) {
-    const vec4 x = i < latents ? read_latents(address, cells * latents + i) : kBiasInput;
+    const vec4 x = i < latents ? read_latents(address, cells * latents + i) : vec4(1, 0, 0, 0);  // for the bias
     const uint column = i < latents ? i : i + kHiddenQuads;
-    for (uint j = 0; j < kHiddenQuads; ++j) {
-      hidden[j] += x * weight_tile(weights, kNeuralHeaderQuads + 4 * j * hidden_row + i, hidden_row);
-    }
-    for (uint j = 0; j < 3; ++j) maps[j] += x * weight_tile(weights, outputs + 4 * j * output_row + column, output_row);
+    for (uint j = 0; j < kHiddenQuads; ++j) hidden[j] += x * weight_tile(header, j * hidden_row + i);
+    for (uint j = 0; j < 3; ++j) maps[j] += x * weight_tile(header, outputs + j * output_row + column);
   }
   // The units move along, because an array with a varying index would leave the registers.
   [[dont_unroll]] for (uint i = 0; i < kHiddenQuads; ++i) {
     const vec4 x = max(hidden[0], 0);
     for (uint j = 1; j < kHiddenQuads; ++j) hidden[j - 1] = hidden[j];
-    for (uint j = 0; j < 3; ++j) {
-      maps[j] += x * weight_tile(weights, outputs + 4 * j * output_row + latents + i, output_row);
-    }
+    for (uint j = 0; j < 3; ++j) maps[j] += x * weight_tile(header, outputs + j * output_row + latents + i);
   }
   for (uint j = 0; j < 3; ++j) maps[j] = clamp(maps[j], 0, 1);
   maps[0].rgb = light_from_srgb(maps[0].rgb);

@@ -40,7 +40,7 @@ def hull(data):
 def bake(program, scene, *options):
     """The file, and the report's textures."""
     Path("scene.gltf").write_text(json.dumps(scene))
-    report = program.json("bake", "scene.gltf", "-o", "baked.glb", *BAKE_OPTIONS, *options)
+    report = program.json("bake", "scene.gltf", "-o", "baked.glb", "--no-lods", "--no-measure", *options)
     return Baked(Path("baked.glb").read_bytes()), report["textures"]
 
 
@@ -48,7 +48,9 @@ def draw(program, scene, size, *options):
     """The base colour as sRGB codes, and the normals."""
     outputs = "-o", "albedo=a.npy", "-o", "normal=n.npy"
     done = program("render", scene, "--size", size, "--no-shadows", *outputs, *options)
-    light, normals = (np.load(name).reshape(*map(int, size.split("x")[::-1]), -1)[..., :3] for name in ("a.npy", "n.npy"))
+    light, normals = (
+        np.load(name).reshape(*map(int, size.split("x")[::-1]), -1)[..., :3] for name in ("a.npy", "n.npy")
+    )
     return 255 * np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055), normals, done.stderr
 
 
@@ -90,12 +92,17 @@ def on_gpu(on_vulkan):
 
 
 def test_each_map_gets_its_format_and_is_drawn_from_it(on_vulkan):
-    color, smooth = crop(180, 80, 45, 31), np.dstack(np.indices((32, 32, 1)).sum(0, keepdims=True)[[0, 0, 0]]).astype("B")
+    color, smooth = (
+        crop(180, 80, 45, 31),
+        np.dstack(np.indices((32, 32, 1)).sum(0, keepdims=True)[[0, 0, 0]]).astype("B"),
+    )
     normals, palette = bumps(color), np.random.default_rng(0).integers(0, 256, (4, 4, 3), "B")
     materials = [
         material({"baseColor": 0, "normal": 1, "occlusion": 2}),
         material({"baseColor": 2, "metallicRoughness": 0, "occlusion": 0}),
-        material({"baseColor": 0, "emissive": 3}, extensions={"KHR_materials_sheen": {"sheenColorTexture": {"index": 3}}}),
+        material(
+            {"baseColor": 0, "emissive": 3}, extensions={"KHR_materials_sheen": {"sheenColorTexture": {"index": 3}}}
+        ),
     ]
     scene = squares([color, normals, smooth, palette], materials, {3: {"minFilter": 9728}})
     baked, report = bake(on_vulkan, scene | {"extensionsUsed": ["KHR_materials_sheen"]})
@@ -182,10 +189,11 @@ def test_a_material_of_unlike_maps_becomes_one_neural_texture(on_vulkan):
 
 @pytest.mark.parametrize("decoding", ["load", "sample"])
 def test_the_first_releases_textures_still_open(on_vulkan, decoding):
-    """Two squares of 48x48 texels: a neural texture, and BC7."""
+    """Two squares: a neural texture of 64x64 texels, and BC7 of 16x16."""
     baked = Baked(FIRST_RELEASE.read_bytes())
-    wanted = np.hstack([baked.neural_levels(0)[0][..., :3], dds_levels(baked.dds(1, "baseColor"))[0][..., :3]])
-    albedo, _, messages = draw(on_vulkan, FIRST_RELEASE, "96x48", "--neural", decoding)
+    blocks = dds_levels(baked.dds(1, "baseColor"))[0].repeat(4, 0).repeat(4, 1)
+    wanted = np.hstack([baked.neural_levels(0)[0][..., :3], blocks[..., :3]])
+    albedo, _, messages = draw(on_vulkan, FIRST_RELEASE, "128x64", "--neural", decoding)
     assert_allclose(albedo, wanted, atol=1.5)
     assert "warning" not in messages
 
@@ -215,6 +223,6 @@ def test_a_later_version_falls_back_with_a_warning(on_vulkan):
     scene["extensions"]["TP_neural_texture"]["version"] = 2
     Path("scene.gltf").write_text(json.dumps(scene))
     Path("plain.png").write_bytes(baked.view(scene["images"][baked.texture(0, "baseColor")["source"]]["bufferView"]))
-    albedo, _, messages = draw(on_vulkan, "scene.gltf", "96x48")
+    albedo, _, messages = draw(on_vulkan, "scene.gltf", "128x64")
     assert "TP_neural_texture is ignored: its version is 2" in messages
-    assert_allclose(albedo[:, :48], np.array(Image.open("plain.png")), atol=1.5)
+    assert_allclose(albedo[:, :64], np.array(Image.open("plain.png")), atol=1.5)

@@ -108,7 +108,7 @@ TEST_F(Neural, PerSampleKeepsOnlyLatentsWeightsAndAlpha) {
   texture.width = texture.height = 256;
   texture.latents.resize((latent_count(texture) + 1) / 2);
   add_tile({}, 1);
-  constexpr size_t kTexels = 87381, kWeightBytes = 4 * (32 * 16 + 60 * 48);
+  constexpr size_t kTexels = 87381, kWeightBytes = 2 * (32 * 16 + 60 * 48);
   EXPECT_EQ(GpuScene(device(), scene).texture_bytes(), kTexels * 4 * kSlotCount);
   EXPECT_NEAR(GpuScene(device(), scene, NeuralDecoding::PerSample).texture_bytes(),
               texture.latents.size() + kWeightBytes + kTexels, 68);

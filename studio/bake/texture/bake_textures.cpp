@@ -33,6 +33,9 @@ constexpr size_t kProgressPerMaterial = 100;
 // 35 dB at a mean FLIP of 0.05, and 6 dB more for each halving.
 double wanted_psnr(float error) { return 35 - 20 * std::log10(std::max(error, 1e-5F) / 0.05); }
 
+// Past this, a neural texture is not worth its decoding.
+size_t most_neural_bytes(size_t bc_bytes) { return bc_bytes / 3 * 2; }
+
 // An image as one kind of map.
 struct ImageRole {
   uint32_t image = 0;
@@ -232,7 +235,8 @@ class TextureBaker {
       if (distinct.insert(*roles[slot]).second) bc_bytes += render::stored_bytes(coded(*roles[slot]).chain);
     }
     if (std::max(shape.width, shape.height) > render::kNeuralSide) return keep_blocks("its maps are too large");
-    if (render::stored_bytes(shape) >= bc_bytes) return keep_blocks("a neural texture would be larger");
+    if (render::stored_bytes(shape) > most_neural_bytes(bc_bytes))
+      return keep_blocks("a neural texture would save too little");
 
     std::array<MipChain, kSlotCount> maps;
     for (size_t slot = 0; slot < kSlotCount; ++slot) {
@@ -265,7 +269,7 @@ class TextureBaker {
       while (shape.latents_per_cell > 1 && render::stored_bytes(shape) > bytes) --shape.latents_per_cell;
       return shape.latents_per_cell;
     };
-    const uint32_t most = most_latents(bc_bytes - 1), first = most_latents(bc_bytes / 3);
+    const uint32_t most = most_latents(most_neural_bytes(bc_bytes)), first = most_latents(bc_bytes / 3);
     Fitted best = fit(maps, shape, first);
     while (best.surplus >= kSurplusForHalving && best.texture.latents_per_cell > 1) {
       Fitted smaller = fit(maps, shape, (best.texture.latents_per_cell + 1) / 2);

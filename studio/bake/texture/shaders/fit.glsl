@@ -1,6 +1,6 @@
 // What the shaders that fit a neural texture share. neural_fit.cpp has the same constants.
 #extension GL_EXT_control_flow_attributes : require
-#include "render/texture/weights.glsl"
+#extension GL_EXT_buffer_reference : require
 
 layout(constant_id = 0) const uint kLatents = 8;       // in a cell
 layout(constant_id = 1) const uint kOutputQuads = 10;  // vectors of a block's outputs
@@ -8,6 +8,8 @@ layout(constant_id = 1) const uint kOutputQuads = 10;  // vectors of a block's o
 layout(constant_id = 2) const uint kChannels = 8;
 layout(constant_id = 3) const uint kColorChannels = 3;
 
+// The weights are the rows of neural_texture.h, each padded to whole vectors.
+const uint kHiddenQuads = 8;
 const uint kHiddenRow = kLatents + 1, kOutputRow = kHiddenRow + kHiddenQuads;
 const uint kOutputWeights = 4 * kHiddenQuads * kHiddenRow;  // where they start
 // The network is fitted to texels from 0 to this, so that one learning rate suits both its layers.

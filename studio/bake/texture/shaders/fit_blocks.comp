@@ -15,12 +15,16 @@ uint record = (first_block + min(thread, block_count - 1)) * (2 + kOutputQuads);
 vec4 hidden[kHiddenQuads], hidden_gradients[kHiddenQuads];
 vec4 outputs[kOutputQuads];  // and then their gradients
 
-mat4 hidden_tile(uint quad, uint column) {
-  return weight_tile(Weights(weights), 4 * quad * kHiddenRow + column, kHiddenRow);
+// Vector `first`, and those below it in the next three rows. `inputs * tile` gives four outputs.
+mat4 weight_tile(uint first, uint row_length) {
+  return mat4(weights.at[first], weights.at[first + row_length], weights.at[first + 2 * row_length],
+              weights.at[first + 3 * row_length]);
 }
 
+mat4 hidden_tile(uint quad, uint column) { return weight_tile(4 * quad * kHiddenRow + column, kHiddenRow); }
+
 mat4 output_tile(uint quad, uint column) {
-  return weight_tile(Weights(weights), kOutputWeights + 4 * quad * kOutputRow + column, kOutputRow);
+  return weight_tile(kOutputWeights + 4 * quad * kOutputRow + column, kOutputRow);
 }
 
 void keep(uint plane, vec4 value) {
@@ -44,7 +48,7 @@ void forward(uvec4 first) {
   [[dont_unroll]] for (uint i = 0; i <= kLatents; ++i) {
     const uvec4 at = first + min(i, kLatents - 1);
     const vec4 x = vec4(latents.at[at.x], latents.at[at.y], latents.at[at.z], latents.at[at.w]);
-    const vec4 given = i < kLatents ? x : kBiasInput;
+    const vec4 given = i < kLatents ? x : vec4(1, 0, 0, 0);  // the last is for the bias
     [[unroll]] for (uint j = 0; j < kHiddenQuads; ++j) hidden[j] += given * hidden_tile(j, i);
     add_to_outputs(i < kLatents ? i : kOutputRow - 1, given);
   }
