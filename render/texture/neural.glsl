@@ -37,12 +37,11 @@ vec3 light_from_srgb(vec3 code) {
   return mix(code / 12.92, pow((code + 0.055) / 1.055, vec3(2.4)), greaterThan(code, vec3(0.04045)));
 }
 
-vec4 unpack_halves(uvec2 bits) { return vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y)); }
-
 // `inputs * tile` gives four outputs. Loading these is most of the decoder's time.
 mat4 weight_tile(NeuralTexture from, uint tile) {
   const uvec4 left = from.weights[2 * tile], right = from.weights[2 * tile + 1];
-  return mat4(unpack_halves(left.xy), unpack_halves(left.zw), unpack_halves(right.xy), unpack_halves(right.zw));
+  return mat4(unpackHalf2x16(left.x), unpackHalf2x16(left.y), unpackHalf2x16(left.z), unpackHalf2x16(left.w),
+              unpackHalf2x16(right.x), unpackHalf2x16(right.y), unpackHalf2x16(right.z), unpackHalf2x16(right.w));
 }
 
 // One latent of each of a block's four cells.

@@ -11,7 +11,7 @@ import texture2ddecoder
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from skimage import data as photos
-from textured_scenes import Baked, data_uri, dds_levels, encoded, material, psnr, squares
+from textured_scenes import Baked, data_uri, dds_levels, encoded, material, psnr, split_dds, squares
 
 FIRST_RELEASE = Path(__file__).with_name("first_textures.glb")
 ASTRONAUT = photos.astronaut()
@@ -68,7 +68,7 @@ def expect_bc7_near_ispc(program, images):
         settings = ispc_texcomp.BC7EncSettings.from_profile("alpha_slow" if channels == 4 else "slow")
         theirs = decoded(ispc_texcomp.compress_blocks_bc7(ispc_texcomp.RGBASurface(rgba, width, height), settings))
         file = baked.dds(index, "baseColor")
-        ours = decoded(file[148:])
+        ours = decoded(split_dds(file)[1])
         print(f"image {index}: {psnr(ours, image):.2f} dB, and ispc-texcomp {psnr(theirs, image):.2f} dB")
         assert psnr(ours, image) > psnr(theirs, image) - 0.5
         assert_array_equal(dds_levels(file)[0][..., :channels], ours)
@@ -144,13 +144,13 @@ def test_anothers_dds_file_is_drawn(on_vulkan):
     assert_allclose(draw(on_vulkan, "scene.gltf", "16x16")[0], np.array(Image.open("ä b.dds"))[..., :3], atol=4)
 
 
-def fit_hull(program, maps, *options):
+def fit_hull(program, maps):
     """The PSNR of the first level, and the share of the block textures' bytes."""
     scene = squares(maps, [material({"baseColor": 0, "normal": 1, "metallicRoughness": 2})])
-    blocks, _ = bake(program, scene, *options)
+    blocks, _ = bake(program, scene)
     names = "baseColor", "normal", "metallicRoughness"
-    block_bytes = sum(len(blocks.dds(0, name)) - (128 if name == "normal" else 148) for name in names)
-    baked, [report] = bake(program, scene, "--textures", "neural", *options)
+    block_bytes = sum(len(split_dds(blocks.dds(0, name))[1]) for name in names)
+    baked, [report] = bake(program, scene, "--textures", "neural")
     size = sum(len(baked.view(baked.neural(0)[part])) for part in ("latents", "weights"))
     quality = psnr(baked.neural_levels(0)[0], np.dstack([maps[0], maps[2][..., 1:], unit(maps[1])]))
     print(f"{quality:.2f} dB in {size} bytes, against {block_bytes}")
@@ -159,10 +159,12 @@ def fit_hull(program, maps, *options):
     return quality, size / block_bytes
 
 
-def test_the_hull_takes_a_third_of_its_blocks_at_35_db(on_vulkan, data, on_gpu):
-    if not on_gpu:
+@pytest.mark.parametrize("side", [256, 1024])
+def test_the_hull_takes_a_third_of_its_blocks_at_35_db(on_vulkan, data, on_gpu, side):
+    if side > 256 and not on_gpu:
         pytest.skip("the whole hull takes minutes without a GPU")
-    quality, share = fit_hull(on_vulkan, hull(data))
+    middle = slice(512 - side // 2, 512 + side // 2)
+    quality, share = fit_hull(on_vulkan, [each[middle, middle].copy() for each in hull(data)])
     assert quality >= 35 and share <= 1 / 3
 
 
@@ -208,7 +210,7 @@ def test_damaged_textures_are_refused_by_name(tensorpass):
         Path("scene.gltf").write_text(json.dumps(scene))
         return tensorpass.refusal("render", "scene.gltf", "-o", "out.png")
 
-    assert "neuralTextures[0]: its latents have" in refusal(width=64)
+    assert "neuralTextures[0]: its latents have" in refusal(width=48)
     assert "its weights have" in refusal(alpha=True)
     assert "'width' is 100000" in refusal(width=100000)
     assert "'latentsPerCell' is 0" in refusal(latentsPerCell=0)

@@ -119,17 +119,22 @@ def level_sizes(width, height):
     return [(max(width >> i, 1), max(height >> i, 1)) for i in range(max(width, height).bit_length())]
 
 
+def split_dds(file):
+    """Its headers, and its levels."""
+    start = 148 if file[84:88] == b"DX10" else 128
+    return bytearray(file[:start]), file[start:]
+
+
 def dds_levels(file):
     """Each level as RGBA, decoded by Pillow, which reads only a file's first."""
     height, width, _, _, count = struct.unpack_from("<5I", file, 12)
-    start = 148 if file[84:88] == b"DX10" else 128
-    header, rest = bytearray(file[:start]), file[start:]
+    header, rest = split_dds(file)
     levels = []
     for across, down in level_sizes(width, height)[:count]:
         struct.pack_into("<2I", header, 12, down, across)
         levels.append(np.array(Image.open(io.BytesIO(header + rest)).convert("RGBA")))
         block = 8 if file[84:88] in (b"DXT1", b"ATI1") else 16
-        plain = start == 148 and file[128] in (28, 29)
+        plain = len(header) == 148 and file[128] in (28, 29)
         rest = rest[4 * across * down if plain else (across + 3) // 4 * ((down + 3) // 4) * block :]
     assert not rest
     return levels
