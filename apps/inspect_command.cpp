@@ -19,8 +19,10 @@ struct InspectOptions {
 
 void write_pass(const tp::Model& model, const InspectOptions& options) {
   if (options.pass_path == "-") return fmt::print("{}", kit::take(model.format_pass_file("pass.toml")));
+  constexpr std::string_view kBuiltin = "builtin:";
+  const std::string beside = options.path.substr(options.path.starts_with(kBuiltin) ? kBuiltin.size() : 0);
   const std::string path = options.pass_path.empty()
-                               ? tensorpass::utf8_path(tensorpass::native_path(options.path).replace_extension(".toml"))
+                               ? tensorpass::utf8_path(tensorpass::native_path(beside).replace_extension(".toml"))
                                : options.pass_path;
   if (kit::lowercase_extension(path) != ".toml") kit::refuse("{}: a pass file's name must end in .toml", path);
   if (std::filesystem::exists(tensorpass::native_path(path))) {

@@ -52,7 +52,7 @@ NamedPath parse_named_path(const std::string& text, std::span<const std::string>
 }
 
 void add_pass_path(Command& command, std::string& path) {
-  command.option("PASS", path, "An .onnx model, a .toml pass file or a package").required();
+  command.option("PASS", path, "An .onnx model, a .toml pass file, a package, or builtin:NAME").required();
 }
 
 void add_inputs(Command& command, std::vector<std::string>& inputs) {

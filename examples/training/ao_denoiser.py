@@ -1,11 +1,12 @@
 """Trains a temporal denoiser for one-ray AO, as builtin:ao-denoiser was. README.md has the capture that it needs."""
 
 import torch
-from layers import convolutions, quiet_head, squash
-from tensorpass.training import Clip
+from layers import convolutions, quiet_head, saturate, squash
 from torch import Tensor, nn
 from torch.nn import functional
 from trainer import Recipe, main
+
+from tensorpass.training import Clip
 
 MEMORY = 8
 WIDTH = 32
@@ -25,52 +26,91 @@ BINDINGS = {
 }
 
 
-def depth_step(depth: Tensor, other: Tensor, gain: float) -> Tensor:
+# Neighbours, as (y, x). One filter after the other reaches 25 pixels, each once.
+NEAR = [(0, -1), (0, 1), (-1, 0), (1, 0)]
+FAR = [(-1, -2), (1, 2), (-2, 1), (2, -1)]
+REACH = 2
+
+
+def neighbour(picture: Tensor, y: int, x: int) -> Tensor:
+    padded = functional.pad(picture, (REACH,) * 4, mode="replicate")
+    return padded[:, :, REACH + y : y - REACH or None, REACH + x : x - REACH or None]
+
+
+def depth_step(depth: Tensor, other: Tensor) -> Tensor:
     """A ratio, so the scene's unit does not matter."""
-    return squash(gain * (other - depth) / (other + depth + 1e-30))
+    return (other - depth) / (other + depth + 1e-30)
+
+
+def prominence(depth: Tensor, stencil: list[tuple[int, int]]) -> Tensor:
+    """Above 0 on a ridge and below it in a groove. The slope of a plane cancels."""
+    steps = [squash(1000 * depth_step(depth, neighbour(depth, y, x))) for y, x in stencil]
+    return sum(steps[1:], steps[0])
+
+
+def smooth(values: Tensor, normal: Tensor, depth: Tensor, stencil: list[tuple[int, int]]) -> tuple[Tensor, Tensor]:
+    """The mean over the pixel and those neighbours that lie on its surface, and how many that is."""
+    total, count = values, torch.ones_like(values)
+    for y, x in stencil:
+        product = normal * neighbour(normal, y, x)
+        facing = (product[:, :1] + product[:, 1:2] + product[:, 2:]).clamp(min=0).square().square()
+        weight = facing / (1 + (200 * depth_step(depth, neighbour(depth, y, x))).square())
+        total, count = total + weight * neighbour(values, y, x), count + weight
+    return total / count, count
 
 
 class AoDenoiser(nn.Module):
-    """A small U-Net at half the resolution, which blends its estimate into the last result."""
+    """Corrects a small edge-aware filter, and blends that into the last result.
+
+    A U-Net at half the resolution sees the surroundings and remembers. Thin layers at full resolution keep the detail.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.fine = convolutions(32 + MEMORY, WIDTH, WIDTH)
+        self.full = convolutions(8, 16)
+        self.fine = convolutions(16 + MEMORY, WIDTH)
         self.middle = convolutions(WIDTH, WIDTH)
         self.coarse = convolutions(WIDTH, WIDTH, WIDTH)
         self.middle_again = convolutions(2 * WIDTH, WIDTH)
-        self.fine_again = convolutions(2 * WIDTH, WIDTH, WIDTH)
-        self.head = quiet_head(WIDTH, 8 + MEMORY)
+        self.fine_again = convolutions(2 * WIDTH, 16 + MEMORY)
+        self.full_again = convolutions(32, 16)
+        self.head = quiet_head(16, 2)
 
     def forward(
         self, noisy: Tensor, normal: Tensor, depth: Tensor, previous: Tensor, previous_depth: Tensor, remembered: Tensor
     ) -> dict[str, Tensor]:
-        padded = functional.pad(depth, (0, 1, 0, 1), mode="replicate")
-        slopes = [depth_step(depth, padded[:, :, :-1, 1:], 200), depth_step(depth, padded[:, :, 1:, :-1], 200)]
-        change = depth_step(depth, previous_depth, 30)
-        features = torch.cat([noisy - previous, 2 * previous - 1, normal, *slopes, change], 1)
+        near, count = smooth(noisy, normal, depth, NEAR)
+        far, _ = smooth(near, normal, depth, FAR)
+        news = [noisy - previous, 2 * (near - previous), 3 * (far - previous), 2 * previous - 1]
+        # None of these depends on the normals' axes.
+        shape = [2.5 - count / 2, prominence(depth, NEAR), prominence(depth, FAR)]
+        uncovered = squash(300 * depth_step(depth, previous_depth.detach()))
 
-        fine = self.fine(torch.cat([functional.pixel_unshuffle(features, 2), remembered], 1))
-        middle = self.middle(functional.max_pool2d(fine, 2))
-        coarse = self.coarse(functional.max_pool2d(middle, 2))
-        middle = self.middle_again(torch.cat([functional.interpolate(coarse, scale_factor=2), middle], 1))
-        fine = self.fine_again(torch.cat([functional.interpolate(middle, scale_factor=2), fine], 1))
-        result = self.head(fine).float()
+        full = self.full(torch.cat([*news, *shape, uncovered], 1))
+        fine = self.fine(torch.cat([functional.avg_pool2d(full, 2), remembered], 1))
+        middle = self.middle(functional.avg_pool2d(fine, 2))
+        coarse = self.coarse(functional.avg_pool2d(middle, 2))
+        middle = self.middle_again(torch.cat([doubled(coarse), middle], 1))
+        fine = self.fine_again(torch.cat([doubled(middle), fine], 1))
+        result = self.head(self.full_again(torch.cat([doubled(fine[:, :16]), full], 1))).float()
 
-        proposal = 0.3 + functional.pixel_shuffle(result[:, :4], 2)
-        share = functional.pixel_shuffle(result[:, 4:8], 2).sigmoid()
-        output = torch.where(depth > 0, previous + share * (proposal - previous), 0)
-        return {"output": output.clamp(0, 1), "kept_depth": depth, "memory": result[:, 8:].tanh()}
+        proposal = far + result[:, :1]
+        output = saturate(previous + (result[:, 1:] - 1).sigmoid() * (proposal - previous))
+        memory = squash(fine[:, 16:].float())
+        return {"output": torch.where(depth > 0, output, 0), "kept_depth": depth, "memory": memory}
 
 
-def turn_normals(clips: Clip) -> None:
-    """Each clip gets axes of its own, so the network works in any engine's."""
-    normals = clips["inputs"]["normal"]
-    axes = torch.linalg.qr(torch.randn(len(normals), 3, 3)).Q * torch.randn(len(normals), 1, 3).sign()
-    clips["inputs"]["normal"] = torch.einsum("bij,btjyx->btiyx", axes.to(normals), normals)
+def doubled(picture: Tensor) -> Tensor:
+    return functional.interpolate(picture, scale_factor=2)
+
+
+def narrow_the_view(clips: Clip) -> None:
+    """A power of the depth shrinks its steps from pixel to pixel, as a frame larger than the captured one does."""
+    depth = clips["inputs"]["depth"]
+    powers = 16 ** -torch.rand(len(depth), 1, 1, 1, 1, device=depth.device)
+    clips["inputs"]["depth"] = depth**powers
 
 
 if __name__ == "__main__":
-    main(
-        __doc__, Recipe(AoDenoiser, BINDINGS, {"output": 1, "kept_depth": 1, "memory": MEMORY}, turn_normals, crop=128)
-    )
+    history = {"output": 1, "kept_depth": 1, "memory": MEMORY}
+    main(__doc__, Recipe(AoDenoiser, BINDINGS, history, narrow_the_view, crop=96, knee=0.5))

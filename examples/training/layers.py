@@ -25,3 +25,9 @@ def quiet_head(inputs: int, outputs: int) -> nn.Conv2d:
 def squash(values: Tensor) -> Tensor:
     """Into -1..1, and far more gently than tanh."""
     return values / (1 + values.abs())
+
+
+def saturate(values: Tensor) -> Tensor:
+    """Clamps to 0..1. Gradients pass as if it did not, so a value that has strayed outside can come back."""
+    clamped = values.clamp(0, 1)
+    return values + (clamped - values).detach() if values.requires_grad else clamped

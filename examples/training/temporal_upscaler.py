@@ -1,11 +1,12 @@
 """Trains a temporal 2x upscaler, as builtin:temporal-upscaler was. README.md has the capture that it needs."""
 
 import torch
-from layers import convolutions, quiet_head, squash
-from tensorpass.training import Clip
+from layers import convolutions, quiet_head, saturate, squash
 from torch import Tensor, nn
 from torch.nn import functional
 from trainer import Recipe, main
+
+from tensorpass.training import Clip
 
 MEMORY = 8
 WIDTH = 32
@@ -54,7 +55,7 @@ class TemporalUpscaler(nn.Module):
         proposal = functional.pixel_shuffle(present + result[:, :12], 2)
         share = functional.pixel_shuffle(result[:, 12:16], 2).sigmoid()
         output = previous + share * (proposal - previous)
-        return {"output": output.clamp(0, 1), "memory": result[:, 16:].tanh()}
+        return {"output": saturate(output), "memory": result[:, 16:].tanh()}
 
 
 def shuffle_colors(clips: Clip) -> None:
@@ -64,4 +65,6 @@ def shuffle_colors(clips: Clip) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, Recipe(TemporalUpscaler, BINDINGS, {"output": 3, "memory": MEMORY}, shuffle_colors, crop=72))
+    main(
+        __doc__, Recipe(TemporalUpscaler, BINDINGS, {"output": 3, "memory": MEMORY}, shuffle_colors, crop=72, knee=0.05)
+    )

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import tensorpass
 import torch
-from tensorpass.training import CaptureDataset, Clip, Unrolled
 from torch import Tensor, distributed, nn
 from torch.nn import functional
 from torch.utils.data import default_collate
 from tqdm import tqdm
+
+import tensorpass
+from tensorpass.training import CaptureDataset, Clip, Unrolled
 
 LEARNING_RATE = 2e-3
 WARM_UP = 0.03  # of the run
@@ -33,6 +34,7 @@ class Recipe:
     history: dict[str, int]  # the channels of each output that is fed back
     augment: Callable[[Clip], None]  # changes a batch in place
     crop: int
+    knee: float  # errors below it count squared, and larger ones in proportion
 
 
 def parse_options(description: str | None, crop: int) -> argparse.Namespace:
@@ -78,14 +80,14 @@ def random_batches(dataset: CaptureDataset, own: range, size: int, device: torch
         yield map_clips(default_collate([dataset[own[pick]] for pick in picks]), lambda tensor: tensor.to(device))
 
 
-def loss_of(outputs: Tensors, targets: Tensors) -> Tensor:
-    """The error, and its change from frame to frame, which is flicker. Small errors count squared."""
+def loss_of(outputs: Tensors, targets: Tensors, knee: float) -> Tensor:
+    """The error, and its change from frame to frame, which is flicker."""
     total = torch.zeros(())
     for name, target in targets.items():
         error = outputs[name] - target
         for weight, values in ((1, error), (FLICKER_WEIGHT, error.diff(dim=1))):
             if values.numel() > 0:
-                total = total + weight * functional.smooth_l1_loss(values, torch.zeros_like(values), beta=0.05)
+                total = total + weight * functional.smooth_l1_loss(values, torch.zeros_like(values), beta=knee)
     return total
 
 
@@ -103,8 +105,8 @@ def compiled(step: Step) -> Step:
 
 
 class Trainer:
-    def __init__(self, unrolled: Unrolled, device: torch.device) -> None:
-        self.unrolled, self.device, self.steps = unrolled, device, 0
+    def __init__(self, unrolled: Unrolled, knee: float, device: torch.device) -> None:
+        self.unrolled, self.knee, self.device, self.steps = unrolled, knee, device, 0
         self.on_gpu = device.type == "cuda"
         self.optimizer = torch.optim.Adam(unrolled.parameters(), betas=(0.9, 0.99), fused=self.on_gpu)
         self.model = nn.parallel.DistributedDataParallel(unrolled) if distributed.is_initialized() else unrolled
@@ -121,7 +123,7 @@ class Trainer:
             history = {name: tensor.detach() for name, tensor in history.items()}
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self.on_gpu):
                 outputs, history = self.model(part, history)
-            loss = loss_of(outputs, part["targets"])
+            loss = loss_of(outputs, part["targets"], self.knee)
             self.optimizer.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(self.unrolled.parameters(), 0.05)
@@ -164,7 +166,7 @@ def main(description: str | None, recipe: Recipe) -> None:
     network = recipe.network()
     if options.start_from:
         network.load_state_dict(torch.load(options.start_from))
-    trainer = Trainer(Unrolled(network, recipe.bindings, recipe.history).to(device), device)
+    trainer = Trainer(Unrolled(network, recipe.bindings, recipe.history).to(device), recipe.knee, device)
     batches = random_batches(dataset, own, options.batch, device)
     started, progress = None, 0.0
     with tqdm(desc="training", total=100, unit="%", disable=rank > 0, mininterval=5) as bar:

@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "base/spelling.h"
 #include "pass/backend_kind.h"
+#include "pass/builtin_passes.h"
 #include "pass/pass_file_links.h"
 #include "pass/pass_file_routine.h"
 #include "pass/raw_tensors.h"
@@ -37,6 +38,7 @@ Keys joined(Keys keys, const Keys& more) {
 std::string find_model(const Setting& setting, const std::string& pass_folder, PassFiles& files) {
   const auto within = [&](const std::string& folder) { return path_within(folder, setting.as_text()); };
   if (files.exists(within(pass_folder))) return within(pass_folder);
+  if (is_builtin(setting.as_text())) return setting.as_text();
   const std::optional<std::string> shared_folder = environment_variable("TENSORPASS_MODEL_DIR");
   if (shared_folder && files.exists(within(*shared_folder))) {
     files.note_stand_in(within(pass_folder), within(*shared_folder));

@@ -6,6 +6,7 @@
 #include "base/spelling.h"
 #include "model/bindings/defaults.h"
 #include "model/bindings/tensors.h"
+#include "pass/builtin_passes.h"
 #include "pass/pass_file.h"
 #include "pass/pass_file_settings.h"
 
@@ -183,7 +184,7 @@ std::string write_pass_file(const PassDescription& pass, const std::string& dest
   writer.line(
       "# A tensorpass pass. A model does not record its range or its channel order: check them against its training.");
   writer.set("version", std::to_string(kPassFileVersion));
-  writer.set("model", in_quotes(path_from(destination, model.name)));
+  writer.set("model", in_quotes(is_builtin(model.name) ? model.name : path_from(destination, model.name)));
   writer.set("precision", pass.fp32 ? "\"fp32\"" : "\"fp16\"", "fp16, fp32");
   std::vector<std::string> nodes;
   for (const std::string& name : pass.fp32_nodes) nodes.push_back(in_quotes(name));

@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/spelling.h"
 #include "model/onnx/conversions.h"
+#include "pass/builtin_passes.h"
 
 namespace tensorpass {
 namespace {
@@ -83,7 +84,9 @@ std::string PassFiles::read_text(const std::string& path) {
 
 std::shared_ptr<const Model> PassFiles::read_model(const std::string& path) {
   if (!package_) states_[path] = state_of(path, false);
-  auto model = package_ ? parse_model(std::string(package_->require(entry_of(path))), path) : load_model(path);
+  auto model = package_           ? parse_model(std::string(package_->require(entry_of(path))), path)
+               : is_builtin(path) ? parse_model(std::string(builtin_model(path)), path)
+                                  : load_model(path);
   read_[path] = {.model = model};
   return model;
 }
