@@ -17,7 +17,7 @@ constexpr float kErrorStep = 1.5F;
 // A level must have at most a share of the triangles of the one before, and save this many. Large levels are further
 // apart, since they take most of the file.
 constexpr double kMostKeptIfLarge = 0.55, kMostKept = 0.76;
-constexpr size_t kLeastSaved = 16;
+constexpr size_t kLeastSaved = 16, kLargeLevel = 1024;
 constexpr size_t kRungsAtOnce = 4;  // more would take too much memory for a large mesh
 constexpr size_t kMostMergedTriangles = size_t{1} << 22, kMostProxyTriangles = size_t{1} << 16;
 
@@ -147,7 +147,8 @@ void build_ladder(Subject& subject) {
     auto [mesh, error] = coming.front().get();
     const size_t count = mesh.triangle_count();
     if (count == 0) break;
-    const double most = 5 * count > subject.simplifier.mesh().triangle_count() ? kMostKeptIfLarge : kMostKept;
+    const bool large = count > std::max(kLargeLevel, subject.simplifier.mesh().triangle_count() / 5);
+    const double most = large ? kMostKeptIfLarge : kMostKept;
     if (static_cast<double>(count) > most * static_cast<double>(before) || count + kLeastSaved > before) continue;
     before = count;
     subject.ladder.push_back({std::move(mesh), error});
