@@ -53,6 +53,13 @@ def tensorpass(on_vulkan):
     return on_vulkan.using(**NO_VULKAN)
 
 
+@pytest.fixture(scope="session")
+def on_gpu(on_vulkan, tmp_path_factory):
+    scene, out = ROOT / "tests/cli/first_baked.glb", tmp_path_factory.mktemp("device") / "out.glb"
+    report = on_vulkan.json("bake", scene, "-o", out, "--no-lods", "--textures", "keep", "--no-measure")
+    return "llvmpipe" not in report["device"]
+
+
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

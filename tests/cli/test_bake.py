@@ -33,12 +33,6 @@ def quick(on_vulkan):
     return on_vulkan.using(TENSORPASS_VALIDATION="0")
 
 
-@pytest.fixture(scope="session")
-def on_gpu(quick, tmp_path_factory):
-    out = tmp_path_factory.mktemp("device") / "out.glb"
-    return "llvmpipe" not in quick.json("bake", HERE / "first_baked.glb", "-o", out, *PACK_ONLY)["device"]
-
-
 def scene_file(data, name):
     path = data / "scenes" / name
     return next(path.glob("*.gltf")) if path.is_dir() else path

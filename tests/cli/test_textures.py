@@ -41,7 +41,7 @@ def bake(program, scene, *options):
     """The file, and the report's textures."""
     Path("scene.gltf").write_text(json.dumps(scene))
     report = program.json("bake", "scene.gltf", "-o", "baked.glb", "--no-lods", "--no-measure", *options)
-    return Baked(Path("baked.glb").read_bytes()), report["textures"]
+    return Baked("baked.glb"), report["textures"]
 
 
 def draw(program, scene, size, *options):
@@ -84,11 +84,6 @@ def test_bc7_is_as_good_as_an_established_encoder(on_vulkan):
 
 def test_bc7_of_the_ships_hull(on_vulkan, data, on_gpu):
     expect_bc7_near_ispc(on_vulkan, [each if on_gpu else each[300:428, 700:828].copy() for each in hull(data)])
-
-
-@pytest.fixture(scope="module")
-def on_gpu(on_vulkan):
-    return "llvmpipe" not in on_vulkan("doctor", "--json").stdout
 
 
 def test_each_map_gets_its_format_and_is_drawn_from_it(on_vulkan):
@@ -192,7 +187,7 @@ def test_a_material_of_unlike_maps_becomes_one_neural_texture(on_vulkan):
 @pytest.mark.parametrize("decoding", ["load", "sample"])
 def test_the_first_releases_textures_still_open(on_vulkan, decoding):
     """Two squares: a neural texture of 64x64 texels, and BC7 of 16x16."""
-    baked = Baked(FIRST_RELEASE.read_bytes())
+    baked = Baked(FIRST_RELEASE)
     blocks = dds_levels(baked.dds(1, "baseColor"))[0].repeat(4, 0).repeat(4, 1)
     wanted = np.hstack([baked.neural_levels(0)[0][..., :3], blocks[..., :3]])
     albedo, _, messages = draw(on_vulkan, FIRST_RELEASE, "128x64", "--neural", decoding)
@@ -201,7 +196,7 @@ def test_the_first_releases_textures_still_open(on_vulkan, decoding):
 
 
 def test_damaged_textures_are_refused_by_name(tensorpass):
-    sound = Baked(FIRST_RELEASE.read_bytes()).as_gltf()
+    sound = Baked(FIRST_RELEASE).as_gltf()
 
     def refusal(**fields):
         scene = copy.deepcopy(sound)
@@ -220,7 +215,7 @@ def test_damaged_textures_are_refused_by_name(tensorpass):
 
 
 def test_a_later_version_falls_back_with_a_warning(on_vulkan):
-    baked = Baked(FIRST_RELEASE.read_bytes())
+    baked = Baked(FIRST_RELEASE)
     scene = baked.as_gltf()
     scene["extensions"]["TP_neural_texture"]["version"] = 2
     Path("scene.gltf").write_text(json.dumps(scene))

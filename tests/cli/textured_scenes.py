@@ -2,10 +2,10 @@
 
 import base64
 import io
-import json
 import struct
 
 import numpy as np
+from gltf_rules import Glb
 from PIL import Image
 
 USES = {
@@ -64,17 +64,9 @@ def squares(images, materials, samplers=None):
     }
 
 
-class Baked:
-    def __init__(self, file):
-        (length,) = struct.unpack_from("<I", file, 12)
-        self.root, self.binary = json.loads(file[20 : 20 + length]), file[28 + length :]
-
+class Baked(Glb):
     def as_gltf(self):
         return self.root | {"buffers": [{"byteLength": len(self.binary), "uri": data_uri(self.binary)}]}
-
-    def view(self, index):
-        view = self.root["bufferViews"][index]
-        return self.binary[view.get("byteOffset", 0) :][: view["byteLength"]]
 
     def texture(self, index, name):
         use = self.root["materials"][index]

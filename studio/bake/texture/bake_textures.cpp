@@ -266,7 +266,10 @@ class TextureBaker {
   Fitted search(const std::array<MipChain, kSlotCount>& maps, NeuralTexture shape, size_t bc_bytes) const {
     const auto most_latents = [&](size_t bytes) {
       shape.latents_per_cell = render::kMostLatents;
-      while (shape.latents_per_cell > 1 && render::stored_bytes(shape) > bytes) --shape.latents_per_cell;
+      while (shape.latents_per_cell > 1 &&
+             (render::stored_bytes(shape) > bytes || render::latent_count(shape) > kMostFittedLatents)) {
+        --shape.latents_per_cell;
+      }
       return shape.latents_per_cell;
     };
     const uint32_t most = most_latents(most_neural_bytes(bc_bytes)), first = most_latents(bc_bytes / 3);
