@@ -231,7 +231,7 @@ def test_small_fallbacks_shrink_the_file(quick):
 
 def test_refining_lowers_flip_and_the_report_shows_it(on_vulkan):
     report = on_vulkan.json(
-        "bake", bumpy_ball(), "-o", "out.glb", "--refine", "12", "--size", "64x48", "--no-impostors"
+        "bake", bumpy_ball(), "-o", "out.glb", "--refine", "--size", "64x48", "--no-impostors"
     )
     gltf_rules.check(Glb("out.glb"))
     flips = [level["refined"]["flip"] for level in report["meshes"][0]["levels"] if level["refined"]]
