@@ -84,6 +84,7 @@ Baked bake(const kit::Device& device, BakeSource source, const BakeOptions& opti
   if (options.lods) {
     bake_meshes(device, scene, {options.error, options.proxies, options.impostors, progress("steps on meshes")});
   }
+  const size_t first_refined_material = scene.materials.size();
   std::vector<RefinedLevel> refined;
   if (options.refine_views) {
     refined = refine_levels(device, scene, with_own_levels, {*options.refine_views, progress("steps of refining")});
@@ -91,7 +92,8 @@ Baked bake(const kit::Device& device, BakeSource source, const BakeOptions& opti
   }
   Baked baked{.meshes = describe_meshes(scene, refined)};
   baked.textures = bake_textures(
-      device, scene, {options.textures, options.error, options.neural_steps, progress("steps on textures")});
+      device, scene,
+      {options.textures, options.error, options.neural_steps, progress("steps on textures"), first_refined_material});
   baked.unrefined = without_refinement(scene, refined);
   try {
     baked.file = write_baked(source, options.small_fallbacks);

@@ -49,6 +49,7 @@ using MaterialRoles = std::array<std::optional<ImageRole>, kSlotCount>;
 struct RoleNeeds {
   std::set<uint32_t> components;
   bool mipmapped = false;
+  bool fitted_color = false;
   std::string name;
 };
 
@@ -135,7 +136,9 @@ class TextureBaker {
       show_progress(0);
       if (roles[material_] == MaterialRoles{}) continue;
       render::Material& material = scene_.materials[material_];
-      if (options_.mode == TextureMode::Neural) material.neural = neural_texture(roles[material_]);
+      if (options_.mode == TextureMode::Neural && material_ < options_.first_fitted_material) {
+        material.neural = neural_texture(roles[material_]);
+      }
       for (size_t slot = 0; slot < kSlotCount && !material.neural; ++slot) {
         if (roles[material_][slot]) material.textures[slot]->chain = chain(*roles[material_][slot]);
       }
@@ -171,6 +174,7 @@ class TextureBaker {
           render::used_components(static_cast<TextureSlot>(slot), roles[slot]->content.alpha);
       needs.components.insert(used.begin(), used.end());
       needs.mipmapped |= scene_.materials[material].textures[slot]->sampler.mipmap.has_value();
+      needs.fitted_color |= slot == render::kBaseColorMap && material >= options_.first_fitted_material;
       if (needs.name.empty()) needs.name = fmt::format("{}: {}", material_name(material), render::kMapNames[slot]);
     }
   }
@@ -184,7 +188,7 @@ class TextureBaker {
       codings.emplace_back(TexelCoding::Bc5, least);
     } else if (needs.components.size() == 1) {
       codings.emplace_back(TexelCoding::Bc4, least);
-    } else if (!role.content.alpha && options_.mode != TextureMode::Bc7) {
+    } else if (!role.content.alpha && options_.mode != TextureMode::Bc7 && (fixed || !needs.fitted_color)) {
       codings.emplace_back(TexelCoding::Bc1, fixed ? 0 : psnr_ + kBc1Margin);
     }
     codings.emplace_back(TexelCoding::Bc7, least);

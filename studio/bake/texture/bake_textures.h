@@ -20,6 +20,8 @@ struct TextureOptions {
   float error = 0.05F;        // the scene's budget, as mean FLIP
   uint32_t neural_steps = 0;  // passes over a material's texels; 0 suits the device
   std::function<void(size_t done, size_t total)> on_progress;
+  // Materials from this one on were fitted to pictures, which BC1 colours or a neural texture would undo.
+  size_t first_fitted_material = SIZE_MAX;
 };
 
 // One mip chain or neural texture. docs/textures.md defines the figures.
