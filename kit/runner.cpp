@@ -111,6 +111,13 @@ class Runner::Frame {
            });
   }
 
+  Shapes shapes() const {
+    Shapes found;
+    for (const Slot& slot : inputs_) {
+      if (slot.port.kind != TP_PORT_PARAMETER) found[slot.port.name] = slot.shape;
+    }
+    return found;
+  }
   tp::Sizes sizes() const { return {.inputs = input_bindings_}; }
   tp::Frame bindings(const Moment& moment = {}) const {
     return {input_bindings_, output_bindings_, moment.reset, moment.jitter};
@@ -296,9 +303,12 @@ Runner::Frame& Runner::frame_for(std::span<const HostValue> inputs, VkFormat ima
   if (!frame_ || !frame_->suits(inputs, image_format)) {
     frame_.reset();
     auto frame = std::make_unique<Frame>(host_.device(), model_, inputs, image_format);
-    const Stopwatch stopwatch;
-    if (host_.device() != nullptr) check(pass_.reserve(frame->sizes()));
-    reserve_milliseconds_ = stopwatch.milliseconds();
+    if (host_.device() != nullptr && reserved_ != frame->shapes()) {  // reserving again would forget history
+      const Stopwatch stopwatch;
+      check(pass_.reserve(frame->sizes()));
+      reserve_milliseconds_ = stopwatch.milliseconds();
+      reserved_ = frame->shapes();
+    }
     frame_ = std::move(frame);
   }
   return *frame_;

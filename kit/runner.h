@@ -4,7 +4,9 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -79,6 +81,8 @@ class Runner {
 
  private:
   class Frame;
+  using Shapes = std::map<std::string, std::vector<int64_t>>;  // of the inputs that are not parameters
+
   Frame& frame_for(std::span<const HostValue> inputs, VkFormat image_format);
 
   const Host& host_;
@@ -86,6 +90,7 @@ class Runner {
   tp::Pass pass_;
   bool times_launches_;
   std::unique_ptr<Frame> frame_;
+  std::optional<Shapes> reserved_;
   double reserve_milliseconds_ = 0;
 };
 

@@ -59,7 +59,8 @@ def test_history_motion_and_jitter_over_a_sequence(how):
         if frame in (0, 3):
             previous, total = np.zeros((10, 12, 3)), 0
         color, jitter = random_image(5, 6, seed=frame), (0.1 * frame, -0.25)
-        outputs = temporal.run({"color": color, "motion": motion}, jitter=jitter, reset=frame == 3)
+        by_port = {"jitter": jitter} if frame == 1 else {}  # giving a parameter must not end the sequence
+        outputs = temporal.run({"color": color, "motion": motion} | by_port, jitter=jitter, reset=frame == 3)
         warped = previous[:, np.maximum(np.arange(12) - 2, 0)]
         previous = color.repeat(2, 0).repeat(2, 1) + 0.5 * warped + jitter[0] - 2 * jitter[1]
         total = total + color[..., :1]
