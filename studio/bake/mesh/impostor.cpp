@@ -35,10 +35,10 @@ Mesh make_card(const Sphere& sphere, uint32_t material) {
 }  // namespace
 
 Sphere bounding_sphere(const Mesh& mesh) {
-  constexpr float kMargin = 1.03F;  // so that filtering takes little from the next view
+  constexpr float kRoom = 1.03F;  // so that filtering takes little from the next view
   const meshopt_Bounds bounds = meshopt_computeSphereBounds(&mesh.vertices[0].vertex.position.x, mesh.vertices.size(),
                                                             sizeof(MeshVertex), nullptr, 0);
-  return {{bounds.center[0], bounds.center[1], bounds.center[2]}, bounds.radius * kMargin};
+  return {{bounds.center[0], bounds.center[1], bounds.center[2]}, bounds.radius * kRoom};
 }
 
 bool can_be_impostor(const render::Scene& scene, const Mesh& mesh) {
