@@ -128,6 +128,20 @@ def test_what_is_not_understood_is_carried_or_reported(quick):
     assert all(word in warnings for word in ("missing.webp", "bell.wav", "ACME_finish", "buffers[1]"))
 
 
+def test_compressed_views_keep_their_data_and_their_empty_buffer(quick):
+    document, name = square(), "EXT_meshopt_compression"
+    empty = {"byteLength": 48, "extensions": {name: {"fallback": True}}}
+    document["buffers"] += [{"byteLength": 4, "uri": textured_scenes.data_uri(b"data")}, empty]
+    packed = {"buffer": 1, "byteLength": 4, "byteStride": 12, "count": 4, "mode": "ATTRIBUTES"}
+    document["bufferViews"].append({"buffer": 2, "byteLength": 48, "extensions": {name: packed}})
+    quick("bake", save(document), "-o", "out.glb", *PACK_ONLY)
+    baked = Glb("out.glb")
+    view = baked["bufferViews"][2]
+    moved = view["extensions"][name]
+    assert baked["buffers"][view["buffer"]] == empty
+    assert moved["buffer"] == 0 and baked.binary[moved["byteOffset"] :][:4] == b"data"
+
+
 def test_slips_that_other_readers_refuse_are_mended(quick):
     document = square()
     document["accessors"][0] = {"bufferView": 0, "componentType": 5126, "count": 6, "type": "vec3"}
@@ -230,18 +244,17 @@ def test_small_fallbacks_shrink_the_file(quick):
 
 
 def test_refining_lowers_flip_and_the_report_shows_it(on_vulkan):
-    report = on_vulkan.json(
-        "bake", bumpy_ball(), "-o", "out.glb", "--refine", "--size", "64x48", "--no-impostors"
-    )
+    options = "--refine", "24", "--error", "0.08", "--size", "48x48", "--no-impostors"
+    report = on_vulkan.json("bake", bumpy_ball(), "-o", "out.glb", *options)
     gltf_rules.check(Glb("out.glb"))
     flips = [level["refined"]["flip"] for level in report["meshes"][0]["levels"] if level["refined"]]
     assert flips and all(flip["after"] < 0.75 * flip["before"] for flip in flips)
 
     assert report["bytes"]["files"] == {"before": os.path.getsize("ball.obj"), "after": os.path.getsize("out.glb")}
-    last = report["views"][-1]
-    assert 0 < last["triangles"]["after"] <= last["triangles"]["before"] / 2
-    assert 0 < last["flip"] < last["unrefined_flip"]
-    assert min(last["gpu_ms"].values()) > 0
+    half = report["views"][1]
+    assert 0 < half["triangles"]["after"] <= half["triangles"]["before"] / 2
+    assert 0 < half["flip"] < 0.75 * half["unrefined_flip"]
+    assert min(half["gpu_ms"].values()) > 0
     picture = np.array(Image.open(report["picture"]))
     assert picture.shape[0] > 480 * len(report["views"]) and picture.shape[1] > 4 * 480 and picture.std() > 20
 

@@ -69,6 +69,10 @@ class Importer {
     if (const auto found = starts_.find(index); found != starts_.end()) return found->second;
     Json details = file_.root()["buffers"][index];
     for (const char* key : {"uri", "byteLength"}) details.erase(key);
+    if (details.contains("extensions")) {  // the mark of a fallback does not hold for the joined buffer
+      for (const char* name : render::kMeshoptExtensions) details["extensions"].erase(name);
+      if (details["extensions"].empty()) details.erase("extensions");
+    }
     if (starts_.empty()) {
       document_.root["buffers"][0] = details;
     } else if (!details.empty()) {
