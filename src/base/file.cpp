@@ -90,10 +90,11 @@ void write_file_atomically(const std::string& path, std::string_view bytes) {
   if (write_unnamed(temporary, bytes)) return replace_file(temporary, path);
   File file = open_file(temporary, true);
   if (!write_all(file, bytes) || std::fclose(file.release()) != 0) {
+    const bool is_full = errno == ENOSPC || errno == EFBIG;
     const std::string cause = last_file_error();
     file.reset();
     remove_quietly(temporary);
-    fail(ErrorCode::InvalidInput, "{}: cannot write the file: {}", path, cause);
+    fail(is_full ? ErrorCode::Unavailable : ErrorCode::InvalidInput, "{}: cannot write the file: {}", path, cause);
   }
   replace_file(temporary, path);
 }

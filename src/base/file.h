@@ -1,4 +1,5 @@
-// Whole files, by UTF-8 path. Failures are InvalidInput, and name the file and the cause.
+// Whole files, by UTF-8 path. Failures are InvalidInput, or Unavailable for a full disk, and name the file and the
+// cause.
 #pragma once
 
 #include <string>

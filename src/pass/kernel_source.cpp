@@ -3,6 +3,7 @@
 #include "pass/kernel_source.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/cache.h"
@@ -52,19 +53,25 @@ class Expander {
     const std::string mark = "tp_file_" + digest({text, std::to_string(routine_.files.size())}).substr(0, 12);
     routine_.files.push_back({mark, path});
     open_.push_back(identity_of(path));
+    bool is_guarded = false;
     int number = 0;
     bool in_comment = false;
     mark_line(1, mark);
     for (const std::string_view line : split_lines(text)) {
       ++number;
-      if (in_comment || !replace_directive(line, path)) {
+      if (!in_comment && directive(line, "pragma").value_or("").starts_with("once")) {
+        is_guarded = is_guarded || include_once(text);
+        mark_line(number + 1, mark);
+      } else if (in_comment || !replace_directive(line, path)) {
         append(line);
+        if (!in_comment) open_branches_ += directive(line, "if") ? 1 : directive(line, "endif") ? -1 : 0;
         in_comment = leaves_comment_open(line, in_comment);
         if (!in_comment && ends_branch(line)) mark_line(number + 1, mark);
       } else {
         mark_line(number + 1, mark);
       }
     }
+    if (is_guarded) append("#endif");
     open_.pop_back();
   }
 
@@ -80,13 +87,18 @@ class Expander {
   }
   void mark_line(int number, const std::string& mark) { append(fmt::format("#line {} \"{}\"", number, mark)); }
 
+  // Only the compiler knows whether a branch is taken, so a file first met in one gets a guard. True if it did.
+  bool include_once(const std::string& text) {
+    if (open_branches_ == 0) once_.insert(open_.back());
+    if (open_branches_ == 0 && !guarded_.contains(open_.back())) return false;
+    const auto& macro = guarded_.try_emplace(open_.back(), "tp_once_" + digest({text, routine_.files.back().mark}));
+    append(fmt::format("#ifndef {0}\n#define {0}", macro.first->second));
+    return true;
+  }
+
   bool replace_directive(std::string_view line, const std::string& path) {
     if (directive(line, "version") || directive(line, "extension").value_or("").starts_with("GL_GOOGLE_include"))
       return true;
-    if (directive(line, "pragma").value_or("").starts_with("once")) {
-      once_.insert(open_.back());
-      return true;
-    }
     const std::string_view quoted = directive(line, "include").value_or("");
     const size_t end = quoted.find_first_of("\">", 1);
     if (end == std::string_view::npos) return false;
@@ -111,6 +123,8 @@ class Expander {
   Routine& routine_;
   std::vector<std::string> open_;
   std::set<std::string> once_;
+  std::map<std::string, std::string> guarded_;  // each file's macro
+  int open_branches_ = 0;
 };
 
 }  // namespace

@@ -171,9 +171,9 @@ void Pass::run_on_host(const FrameBindings& frame) {
 }
 
 void Pass::collect() {
+  if (has_job() && phase_ != Phase::Recorded) fail(ErrorCode::InvalidArgument, "the pass's last job is still split");
+  if (build_) build_->watch.gather_all();  // also of the frames before an empty or a refused one
   if (!has_job()) return;
-  if (phase_ != Phase::Recorded) fail(ErrorCode::InvalidArgument, "the pass's last job is still split");
-  build_->watch.gather_all();
   workspace().check_health();
   launch_times_ = workspace().collect();
 }

@@ -111,7 +111,7 @@ def test_an_output_is_whole_or_as_it_was(tensorpass, output, killed):
     if killed:
         assert done.returncode == -signal.SIGXFSZ
     else:
-        assert done.returncode > 0 and f"{arguments[-1]}: cannot write" in done.stderr, done.stderr
+        assert done.returncode == 1 and f"{arguments[-1]}: cannot write" in done.stderr, done.stderr
 
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not on PATH")

@@ -126,6 +126,7 @@ def test_includes_are_found_from_each_files_own_folder_however_they_were_saved(p
         "#ifndef B\r#define B\r#include <a.h>\rfloat b() { return 3.0f; }\r#endif".encode("utf-8-sig")
     )
     lines = place.kernel(
+        '#if 0\n#include "lib/a.h"\n#endif\n'
         '#version 450\n#include <cuda_fp16.h>\n#include "lib\\a.h"\n # include "./lib/a.h"\n'
         '/*\n#include "lib/b.h"\n*/\n'
         '#if 0\n#include "absent.h"\n#endif\nvoid pixel(Pass pass, int x, int y) { store(pass.out_, x, y, 0, a()); }'

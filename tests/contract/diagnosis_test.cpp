@@ -45,6 +45,15 @@ TEST_P(Watch, ReportsAFrameOnceItIsKnownToHaveFinished) {
   }
 }
 
+TEST_P(Watch, IsCollectedAfterAnEmptyFrame) {
+  const kit::GpuImage bad = with_nans({16, 12}, {{9, 4}}), result = filled_image({16, 12}, 0);
+  tp::Pass pass = compile(load(networks::box()), {16, 12}, {.frames_in_flight = 3});
+  submit_frame(pass, bad.binding(), result.binding());
+  submit_frame(pass, {.view = bad.view()}, {.view = result.view()});
+  pass.collect().check();
+  EXPECT_EQ(pass.poll_watch().value().x, 9U);
+}
+
 TEST_P(KernelWatch, CountsEachPixelOnceThoughBandsOverlap) {
   const VkExtent2D extent{10, 301};
   std::vector<VkOffset2D> column;
