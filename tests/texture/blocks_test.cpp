@@ -71,7 +71,7 @@ TEST_F(Blocks, FlatColoursAndTinyImagesSurvive) {
   };
   for (const kit::Image& image : {studio::painted(1024, 8, flat), studio::painted(1, 1, ramp),
                                   studio::painted(5, 3, ramp), studio::painted(1, 9, ramp)}) {
-    EXPECT_GT(psnr(image, TexelCoding::Bc1, {0, 1, 2}), 42) << image.width;
+    EXPECT_GT(psnr(image, TexelCoding::Bc1, {0, 1, 2}), image.width == 1024 ? 50 : 42) << image.width;
     EXPECT_EQ(psnr(image, TexelCoding::Bc4, {0}), 100) << image.width;
     EXPECT_EQ(psnr(image, TexelCoding::Bc5, {0, 1}), 100) << image.width;
     EXPECT_GT(psnr(image, TexelCoding::Bc7, {0, 1, 2, 3}), 52) << image.width;
