@@ -62,6 +62,7 @@ render::Settings target_settings(const CaptureOptions& options) {
   }
   target.samples = options.target_samples != 0 ? options.target_samples : target.mode == render::Mode::Path ? 1024 : 64;
   target.taa = target.jitter = false;
+  target.variant_distance = 0;
   if (target.ao != render::Ao::None) {
     target.ao = render::Ao::Traced;
     target.ao_rays = (options.target_ao_rays + target.samples - 1) / target.samples;
@@ -82,6 +83,9 @@ CapturePlan complete_plan(const CaptureOptions& options) {
   }
   if (plan.scene.settings.auto_exposure) {
     kit::refuse("--auto-exposure would expose images and targets differently\n  set exposure = \"auto\" in a binding");
+  }
+  if (plan.scene.settings.variant_budget != 0) {
+    kit::refuse("with --variant-budget the pictures would depend on the GPU's speed\n  use --variant-distance");
   }
   if (uint64_t{plan.sequences} * plan.scenes.size() > kMostCaptured) {
     kit::refuse("a capture has at most {} sequences\n  make several, each with its own --seed", kMostCaptured);
@@ -161,6 +165,8 @@ void add_capture_command(CommandLine& program) {
       .value_name("DIR");
   command.option("--sequences", plan.sequences, "Of each scene (default: 8)").range(1, kMostCaptured);
   command.option("--frames", plan.frames, "Of each sequence (default: 32)").range(1, kMostCaptured);
+  command.option("--warm-up", plan.warm_up, "Frames to draw first and not write, so that history settles (default: 0)")
+      .range(0, kMostCaptured);
   command.option("--fps", plan.frames_per_second, "Frames a second (default: 30)").range(0.001, 1000);
   add_size(command, plan.size, "Of the images (default: 480x270)");
   command.option("--spp", plan.scene.settings.samples, "Samples for each pixel of the images (default: 1)")

@@ -20,7 +20,9 @@ constexpr int kCaptureVersion = 1;
 // Without its folder, which may differ from machine to machine.
 Json identify_file(const std::string& path) {
   if (path.starts_with("builtin:")) return {{"name", path}};
-  return {{"name", tensorpass::utf8_path(tensorpass::native_path(path).filename())},
+  const std::filesystem::path file = tensorpass::native_path(path);
+  if (is_directory(file)) return {{"name", tensorpass::utf8_path(canonical(file).filename())}};
+  return {{"name", tensorpass::utf8_path(file.filename())},
           {"digest", tensorpass::digest({kit::as_text(kit::read_file(path))})}};
 }
 
@@ -43,9 +45,15 @@ Json describe_look(const SceneOptions& options) {
             {"tone_map", render::kToneMapperNames[static_cast<size_t>(settings.tone_mapper)]},
             {"exposure", settings.exposure},
             {"animations", options.animations},
+            {"neural", render::kNeuralDecodingNames[static_cast<size_t>(options.neural)]},
+            {"variant_distance", settings.variant_distance},
+            {"shaders", Json::array()},
             {"passes", Json::array()},
             {"set", options.parameters},
             {"curve", !options.no_curve}};
+  for (const render::ShaderDesc& shader : shader_descs(options)) {
+    look["shaders"].emplace_back(identify_file(shader.path))["material"] = shader.material;
+  }
   for (const std::string& argument : options.passes) {
     const render::UserPassDesc pass = user_pass(argument, options, {});
     Json& entry = look["passes"].emplace_back(identify_file(pass.path));
@@ -64,6 +72,7 @@ Json describe_plan(const CapturePlan& plan) {
                 {"scenes", Json::array()},
                 {"sequences", plan.sequence_count()},
                 {"frames", plan.frames},
+                {"warm_up", plan.warm_up},
                 {"fps", plan.frames_per_second},
                 {"seed", plan.scene.settings.seed},
                 {"size", {plan.size.width, plan.size.height}},

@@ -10,6 +10,7 @@ struct CapturePlan {
   std::vector<std::string> scenes;
   uint32_t sequences = 8;  // of each scene
   uint32_t frames = 32;    // of each sequence
+  uint32_t warm_up = 0;    // frames that are drawn before those, and not written
   double frames_per_second = 30;
   Size size{480, 270};
   uint32_t scale = 1;  // of the targets' size

@@ -80,7 +80,10 @@ CaptureJob::CaptureJob(const kit::Device& device, const CapturePlan& plan, const
   check_image_names(*images_, plan.images);
   if (plan.targets.empty()) return;
   const VkExtent2D larger{plan.size.width * plan.scale, plan.size.height * plan.scale};
-  targets_.emplace(scene_, render::RendererDesc{larger, plan.target, desc.environment});
+  std::erase_if(desc.shaders, [](const render::ShaderDesc& each) { return each.kind != render::ShaderKind::Material; });
+  targets_.emplace(
+      scene_, render::RendererDesc{
+                  .extent = larger, .settings = plan.target, .environment = desc.environment, .shaders = desc.shaders});
   check_image_names(*targets_, plan.targets);
 }
 
@@ -96,8 +99,8 @@ void CaptureJob::run(const CaptureFolder& folder, uint32_t sequence, const std::
   images_->reset();
   std::vector<CapturedFrame> frames;
   PendingFrame pending;
-  for (uint32_t frame = 0; frame < plan_.frames; ++frame) {
-    studio::Moment moment = path->at(frame / plan_.frames_per_second);
+  for (uint32_t drawn = 0; drawn < plan_.warm_up + plan_.frames; ++drawn) {
+    studio::Moment moment = path->at(drawn / plan_.frames_per_second);
     moment.shot.seconds = static_cast<float>(1 / plan_.frames_per_second);
 
     // Also for a frame that is done: the next needs its history.
@@ -108,6 +111,8 @@ void CaptureJob::run(const CaptureFolder& folder, uint32_t sequence, const std::
     recorder_.submit();
     recorder_.wait();
     images_->check_frame();
+    if (drawn < plan_.warm_up) continue;
+    const uint32_t frame = drawn - plan_.warm_up;
     frames.push_back({moment.shot.camera, lit.taa || lit.averages() ? glm::vec2(0) : jitter, lit.environment_rotation,
                       lit.environment_intensity});
     if (folder.has_frame(sequence, frame)) continue;

@@ -1,7 +1,6 @@
 """Scores the built-in upscaler and AO denoiser against their usual rivals, on moving frames of the scenes given.
 
-Every method is captured in the renderer along the same random paths. The first frames of each sequence, in which
-temporal methods settle, are not scored. examples/training/README.md defines the figures.
+Every method is captured in the renderer along the same random paths. examples/training/README.md defines the figures.
 """
 
 import argparse
@@ -15,10 +14,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import tensorpass
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+import tensorpass
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 BILATERAL_RADIUS = 9
@@ -93,7 +93,7 @@ def capture_options(job: str, options: argparse.Namespace) -> dict[str, list[str
             "taa": f"{size} --images color --targets none --taa".split(),
             "network": [*f"{size} --images color --targets none --pass".split(), options.upscaler],
         }
-    size, rays = f"--size {width}x{height}", f"--target-spp 1 --target-ao-rays {options.target_ao_rays}"
+    size, rays = f"--size {width}x{height} --no-shadows", f"--target-spp 1 --target-ao-rays {options.target_ao_rays}"
     return {
         "truth": f"{size} --ao traced --images ao,depth,motion,normal --targets ao {rays}".split(),
         "ssao": f"{size} --ao screen --images ao --targets none".split(),
@@ -105,7 +105,7 @@ def score(job: str, scene: str, options: argparse.Namespace, pool: ThreadPoolExe
     sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros(4, dtype=torch.float64, device=DEVICE))
     with tempfile.TemporaryDirectory() as folder:
         common = [options.program, "capture", scene, "--quiet", "--seed", options.seed, "--frames", options.frames]
-        common += ["--sequences", options.sequences]
+        common += ["--sequences", options.sequences, "--warm-up", options.warm_up]
         commands = [
             [*map(str, common), *arguments, "--shard", f"{shard}/{options.shards}", "-o", f"{folder}/{name}"]
             for name, arguments in capture_options(job, options).items()
@@ -116,7 +116,7 @@ def score(job: str, scene: str, options: argparse.Namespace, pool: ThreadPoolExe
 
             def read(name: str, sequence: int = sequence) -> Tensor:
                 capture, images = name.split("/", 1)
-                files = sorted(Path(folder, capture, f"{sequence:05}", images).glob("*.exr"))[options.settle :]
+                files = sorted(Path(folder, capture, f"{sequence:05}", images).glob("*.exr"))
                 pictures = [torch.from_numpy(each).to(DEVICE) for each in pool.map(tensorpass.read_image, files)]
                 return torch.stack(pictures).movedim(3, 1)
 
@@ -140,15 +140,15 @@ def main() -> None:
     parser.add_argument("--program", default="tensorpass", help="the command")
     parser.add_argument("--size", default="1920x1080", help="of the output")
     parser.add_argument("--sequences", type=int, default=3, help="of each scene")
-    parser.add_argument("--frames", type=int, default=24, help="of each sequence")
-    parser.add_argument("--settle", type=int, default=16, help="frames that are not scored")
+    parser.add_argument("--frames", type=int, default=8, help="of each sequence")
+    parser.add_argument("--warm-up", type=int, default=16, help="frames before those, which are not scored")
     parser.add_argument("--target-spp", type=int, default=32, help="of the upscaler's truth")
     parser.add_argument("--target-ao-rays", type=int, default=256, help="of the denoiser's truth")
     parser.add_argument("--seed", type=int, default=0, help="of the paths")
     parser.add_argument("--shards", type=int, default=1, help="processes for each capture")
     options = parser.parse_args()
-    if not 0 <= options.settle < options.frames - 1:
-        parser.error("at least two frames must follow those that --settle leaves out")
+    if options.frames < 2:
+        parser.error("flicker needs at least two --frames")
     with ThreadPoolExecutor() as pool:
         for job, scene in itertools.product(options.jobs, options.scenes):
             print(json.dumps({"job": job, "scene": scene, "scores": score(job, scene, options, pool)}), flush=True)

@@ -74,6 +74,10 @@ def map_clips(clips: Clip, change: Callable[[Tensor], Tensor]) -> Clip:
     return Clip(inputs=each(clips["inputs"]), targets=each(clips["targets"]), moves=each(clips["moves"]))
 
 
+def frames_of(clips: Clip, start: int, count: int) -> Clip:
+    return map_clips(clips, lambda tensor: tensor[:, start : start + count])
+
+
 def random_batches(dataset: CaptureDataset, own: range, size: int, device: torch.device) -> Iterator[Clip]:
     while True:
         picks = torch.randint(len(own), (size,)).tolist()
@@ -93,7 +97,7 @@ def loss_of(outputs: Tensors, targets: Tensors, knee: float) -> Tensor:
 
 def compiled(step: Step) -> Step:
     """All history is made to want gradients, so that one compilation serves a clip's first frame and the rest."""
-    fast = torch.compile(step, dynamic=False)
+    fast: Step = torch.compile(step, dynamic=False)
 
     def run(inputs: Tensors, moves: Tensors, history: Tensors) -> Tensors:
         wanting = {
@@ -111,7 +115,7 @@ class Trainer:
         self.optimizer = torch.optim.Adam(unrolled.parameters(), betas=(0.9, 0.99), fused=self.on_gpu)
         self.model = nn.parallel.DistributedDataParallel(unrolled) if distributed.is_initialized() else unrolled
         if self.on_gpu:
-            unrolled.step = compiled(unrolled.step)  # type: ignore[method-assign]
+            unrolled.step = compiled(unrolled.step)  # type: ignore[method-assign,assignment]
 
     def train_on(self, clips: Clip, reach: int, progress: float) -> Tensor:
         """One step for each `reach` frames. History carries on between them, so the network learns to last."""
@@ -119,7 +123,7 @@ class Trainer:
             group["lr"] = LEARNING_RATE * min(0.05 + progress / WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
         history = self.unrolled.no_history(clips)
         for start in range(0, next(iter(clips["inputs"].values())).shape[1], reach):
-            part = map_clips(clips, lambda tensor, span=slice(start, start + reach): tensor[:, span])
+            part = frames_of(clips, start, reach)
             history = {name: tensor.detach() for name, tensor in history.items()}
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self.on_gpu):
                 outputs, history = self.model(part, history)

@@ -166,7 +166,8 @@ class Planner {
     };
     const Expression own = expression({value});
     const auto is_gather = [&](ValueId node) { return graph_[node].as<op::Gather>() != nullptr; };
-    return std::ranges::count_if(own.loads, whole) > 1 || std::ranges::count_if(own.nodes, is_gather) > kRepeatableGathers;
+    return std::ranges::count_if(own.loads, whole) > 1 ||
+           std::ranges::count_if(own.nodes, is_gather) > kRepeatableGathers;
   }
 
   void plan_anchor(ValueId anchor) {

@@ -108,6 +108,13 @@ def test_a_lost_file_is_made_again(on_vulkan, whole):
     assert contents("c") == contents(whole)
 
 
+def test_a_warm_up_leaves_out_the_first_frames(on_vulkan, whole):
+    options = [*OPTIONS[:2], "--warm-up", 3, "--frames", 1, *OPTIONS[4:]]
+    on_vulkan("capture", SCENES[0], *options, "--targets", "none", "-o", "c")
+    for name in ("color", "motion"):
+        assert contents(f"c/00001/images/{name}") == {"00000.exr": contents(whole / "00001/images" / name)["00003.exr"]}
+
+
 def test_noisy_ao_has_the_mean_of_its_target(on_vulkan):
     options = "--sequences 1 --frames 1 --size 48x32 --ao traced --target-spp 1 --target-ao-rays 64 --no-shadows"
     on_vulkan("capture", SCENES[0], "-o", "c", *options.split())

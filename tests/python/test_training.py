@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import ROOT, run_python
 
 import tensorpass
 
 torch = pytest.importorskip("torch")
 from tensorpass.training import CaptureDataset, Unrolled  # noqa: E402
 
-ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.environ.get("TENSORPASS_PROGRAM", ROOT / "build/bin/tensorpass")
 FRAMES = 4
 WIDTH, HEIGHT = 40, 24
@@ -252,3 +252,15 @@ def test_a_recipe_gives_a_pass_that_runs_in_the_frame(tmp_path, recipe, processe
     report = json.loads(run(PROGRAM, "render", "builtin:clutter", *shlex.split(options)))
     assert report["passes"][0]["point"] == ("after-ao" if render_options else "after-tone-map")
     assert report["outputs"][0]["width"] == (24 if render_options else 48)
+
+
+@pytest.mark.parametrize("job", ["upscaler", "denoiser"])
+def test_the_built_in_passes_beat_their_rivals_on_a_scene_they_never_saw(job):
+    if "TENSORPASS_TEST_DATA" not in os.environ:
+        pytest.skip("TENSORPASS_TEST_DATA is not set")
+    scene = Path(os.environ["TENSORPASS_TEST_DATA"], "scenes/Fox.glb")
+    options = "--size 160x96 --sequences 1 --frames 2 --warm-up 8 --target-spp 12 --target-ao-rays 64"
+    said = run_python(ROOT / "bench/builtin_passes.py", scene, "--jobs", job, "--program", PROGRAM, *options.split())
+    psnr = {method: each["psnr_db"] for method, each in json.loads(said)["scores"].items()}
+    print(psnr)
+    assert psnr.pop("network") > max(psnr.values()) + (1.5 if job == "upscaler" else 0)

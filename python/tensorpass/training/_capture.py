@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+
 from tensorpass._errors import InputError
 from tensorpass._images import read_image
 

@@ -4,12 +4,13 @@ import math
 from typing import TypedDict
 
 import torch
+from torch import Tensor
+from torch.nn import functional
+
 from tensorpass._errors import InputError
 from tensorpass.training._capture import Capture, Recording
 from tensorpass.training._resolve import History, Input, Output, Resolved, Source, Warp
 from tensorpass.training._transforms import auto_exposure, encode, linear_depth, moves_of, units_across, warp_picture
-from torch import Tensor
-from torch.nn import functional
 
 
 class Clip(TypedDict):

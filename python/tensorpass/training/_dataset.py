@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
 from tensorpass._bindings import Bindings, read_bindings
 from tensorpass._errors import InputError
 from tensorpass.training._capture import Capture, Recording, read_capture
 from tensorpass.training._clips import Clip, ClipReader, Names
 from tensorpass.training._resolve import resolve
-from torch import Tensor
-from torch.utils.data import Dataset
 
 
 class CaptureDataset(Dataset[Clip]):

@@ -7,9 +7,10 @@ import math
 from collections.abc import Sequence
 
 import torch
-from tensorpass.training._resolve import Depth, Encoding, Warp
 from torch import Tensor
 from torch.nn import functional
+
+from tensorpass.training._resolve import Depth, Encoding, Warp
 
 BRIGHTEST = 65504
 EXPOSURE_BLOCK = 16

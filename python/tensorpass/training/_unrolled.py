@@ -4,12 +4,13 @@ import math
 from collections.abc import Mapping
 
 import torch
+from torch import Tensor, nn
+
 from tensorpass._bindings import Bindings, read_bindings
 from tensorpass._errors import InputError
 from tensorpass.training._clips import Clip, moves_key
 from tensorpass.training._resolve import History, Input, Source, resolve
 from tensorpass.training._transforms import warp_picture
-from torch import Tensor, nn
 
 Tensors = dict[str, Tensor]
 
