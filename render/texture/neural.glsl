@@ -37,7 +37,7 @@ vec3 light_from_srgb(vec3 code) {
   return mix(code / 12.92, pow((code + 0.055) / 1.055, vec3(2.4)), greaterThan(code, vec3(0.04045)));
 }
 
-// `inputs * tile` gives four outputs. Loading these is most of the decoder's time.
+// `inputs * tile` gives four outputs.
 mat4 weight_tile(NeuralTexture from, uint tile) {
   const uvec4 left = from.weights[2 * tile], right = from.weights[2 * tile + 1];
   return mat4(unpackHalf2x16(left.x), unpackHalf2x16(left.y), unpackHalf2x16(left.z), unpackHalf2x16(left.w),
