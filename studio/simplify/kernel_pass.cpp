@@ -79,8 +79,8 @@ size_t offset_of(std::string_view text, toml::source_position position) {
   size_t at = 0;
   for (uint32_t line = 1; line < position.line; ++line) at = text.find('\n', at) + 1;
   for (uint32_t column = 1; column < position.column; ++column) {
-    while (++at < text.size() && (text[at] & 0xc0) == 0x80) {
-    }
+    ++at;
+    while (at < text.size() && (text[at] & 0xc0) == 0x80) ++at;
   }
   return at;
 }

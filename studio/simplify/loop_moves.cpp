@@ -177,7 +177,7 @@ class LoopMoves {
     const bool is_whole =
         !loop_.is_fixed() || std::ranges::any_of(sums_, [&](const Sum& sum) { return tree_[sum.target].width() == 0; });
     const std::string factor =
-        is_whole ? std::to_string(stride) : float_literal(1.0 * loop_.trips / ((loop_.trips + stride - 1) / stride));
+        is_whole ? std::to_string(stride) : float_literal(1.0 * loop_.trips / std::ceil(1.0 * loop_.trips / stride));
     for (const Sum& sum : sums_) {
       const Span span = sum.term != kNoNode ? tree_[sum.term].span : tree_.hull(sum.statement);
       const std::string_view parent = tree_[tree_[sum.statement].parent].label;

@@ -74,7 +74,7 @@ class Tree {
 
  private:
   void read(std::string_view printed);
-  void find_spans(int node, Span span);
+  void find_spans(int index, Span span);
   bool is_call(Span span) const;
   Span own_span(const Node& node) const;
   std::vector<Span> operand_spans(const Node& node, Span span) const;
