@@ -45,16 +45,11 @@ class Contestant {
     return count;
   }
 
-  DrawCost cost(const render::Camera& camera, uint32_t frames) {
-    DrawCost cost{triangles(camera)};
-    renderer_.render({camera});  // compiles what it needs
-    std::vector<double> times(frames);
-    for (double& time : times) {
-      for (const render::PassTime& pass : renderer_.render({camera})) time += pass.milliseconds;
-    }
-    std::ranges::sort(times);
-    cost.gpu_ms = times[times.size() / 2];
-    return cost;
+  double frame_ms(const render::Camera& camera) {
+    prepare(desc_.extent, 1);
+    double sum = 0;
+    for (const render::PassTime& pass : renderer_.render({camera})) sum += pass.milliseconds;
+    return sum;
   }
 
   Snapshot snapshot(const render::Camera& camera, VkExtent2D extent, uint32_t samples) {
@@ -102,8 +97,7 @@ class Contest {
     for (MeasuredView& view : result.views) {
       const render::Camera camera =
           view.pixels == 0 ? *own_camera_ : orbiting(view.distance, 0, thoroughness_.extent.height);
-      view.before = before_.cost(camera, thoroughness_.timed_frames);
-      view.after = after_.cost(camera, thoroughness_.timed_frames);
+      measure_costs(camera, view);
       rows.push_back(compare(view));
       on_progress(rows.size(), result.views.size());
     }
@@ -148,6 +142,21 @@ class Contest {
       }
     }
     return views;
+  }
+
+  // The two take turns, so that a GPU whose clock is still rising favours neither. The first frame compiles.
+  void measure_costs(const render::Camera& camera, MeasuredView& view) {
+    std::vector<double> before, after;
+    for (uint32_t frame = 0; frame <= thoroughness_.timed_frames; ++frame) {
+      before.push_back(before_.frame_ms(camera));
+      after.push_back(after_.frame_ms(camera));
+    }
+    const auto median = [](std::span<double> times) {
+      std::ranges::sort(times);
+      return times[times.size() / 2];
+    };
+    view.before = {before_.triangles(camera), median(std::span(before).subspan(1))};
+    view.after = {after_.triangles(camera), median(std::span(after).subspan(1))};
   }
 
   PictureRow compare(MeasuredView& view) {

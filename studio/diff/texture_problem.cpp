@@ -45,7 +45,7 @@ std::vector<AdamSlot> texel_slots(size_t texels) {
 
 uint32_t shadow_side_for(uint32_t side) { return std::clamp(std::bit_ceil(3 * side), 256U, 2048U); }
 
-TextureProblem::TextureProblem(const kit::Device& device, Desc desc)
+TextureProblem::TextureProblem(const kit::Device& device, const Desc& desc)
     : device_(device),
       size_(desc.start.size),
       side_(desc.side),

@@ -37,7 +37,7 @@ class TextureProblem {
     uint32_t side = 0;  // of the square views
   };
 
-  TextureProblem(const kit::Device& device, Desc desc);
+  TextureProblem(const kit::Device& device, const Desc& desc);
 
   // Renders both meshes. All views come before the descent.
   void add_view(const render::Camera& camera, const render::ProbeLight& light);
