@@ -240,6 +240,14 @@ def test_a_pickle_needs_no_files():
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(pickle.loads(pickled))).run(image), expected)
 
 
+def test_a_built_in_pass_is_loaded_and_pickled():
+    built_in = tensorpass.load("builtin:temporal-upscaler")
+    frame = {port.name: random_image(8, 8) for port in built_in.inputs if port.kind == "image"}
+    outputs = pickle.loads(pickle.dumps(built_in)).run(frame)
+    assert next(iter(outputs.values())).shape[:2] == (16, 16)
+    np.testing.assert_equal(outputs, built_in.run(frame))
+
+
 def test_the_gil_is_released(upscaler):
     beats = []
     done = threading.Event()
