@@ -1,6 +1,6 @@
 """Scores the built-in upscaler and AO denoiser against their usual rivals, on moving frames of the scenes given.
 
-Every method is captured in the renderer along the same random paths. examples/training/README.md defines the figures.
+Every method is captured in the renderer along the same random paths. docs/builtin-passes.md defines the figures.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Trains a temporal denoiser for one-ray AO, as builtin:ao-denoiser was. README.md has the capture that it needs."""
+"""Trains a temporal denoiser for one-ray AO, as builtin:ao-denoiser was. docs/builtin-passes.md has its capture."""
 
 import torch
 from layers import convolutions, quiet_head, saturate, squash

@@ -1,4 +1,4 @@
-"""Trains a temporal 2x upscaler, as builtin:temporal-upscaler was. README.md has the capture that it needs."""
+"""Trains a temporal 2x upscaler, as builtin:temporal-upscaler was. docs/builtin-passes.md has its capture."""
 
 import torch
 from layers import convolutions, quiet_head, saturate, squash
