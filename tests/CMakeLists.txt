@@ -43,6 +43,7 @@ endfunction()
 
 add_subdirectory(model)
 tp_pytest(cli TENSORPASS_PROGRAM=$<TARGET_FILE:tensorpass_cli>)
+set_tests_properties(cli PROPERTIES COST 1000)  # the longest starts first
 tp_pytest(embedding TENSORPASS_BUILD=${PROJECT_BINARY_DIR})
 tp_pytest(project TENSORPASS_LIBRARY=$<TARGET_FILE:tensorpass>)
 

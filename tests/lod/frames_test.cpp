@@ -164,7 +164,8 @@ TEST_F(Levels, ALevelIsSkinnedAndHasMotionInTheFrameThatItAppears) {
   const Camera camera = parallel_camera({0, 1, 5}, {0, 1, 0}, 1.2F);
   const auto motion = [&](float lod_error) {
     show({camera, bent_arm(scene, 0.8F, 0.5F)}, 0);
-    return std::pair(show({camera, bent_arm(scene, 1, 1)}, lod_error), read("motion"));
+    const auto triangles = show({camera, bent_arm(scene, 1, 1)}, lod_error);
+    return std::pair(triangles, read("motion"));
   };
   const auto [all, exact] = motion(0);
   const auto [fewer, simple] = motion(kSimplest);
