@@ -27,7 +27,7 @@ add_link_options(-fsanitize=address,undefined)
 function(part name)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  list(FILTER sources EXCLUDE REGEX "/(process|video|video_test)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(picture|process|video|video_test)\\.cpp$")
   add_library(${name} OBJECT ${sources})
 endfunction()
 

@@ -34,13 +34,8 @@ def build(folder, optimisation, *targets):
         "EXE_LINKER_FLAGS": f"-B{prefix}/x86_64-conda-linux-gnu/bin -L{prefix}/lib -Wl,-rpath,{prefix}/lib",
     }
     options = [f"-DCMAKE_{name}={value}" for name, value in settings.items()]
-    configure = ["cmake", "-S", HERE, "-B", folder, "-G", "Ninja", "--log-level=WARNING", *options]
-    subprocess.run([*configure, "-DCMAKE_UNITY_BUILD=ON"], check=True)
-    command = ["cmake", "--build", folder, "--target", *targets]
-    if subprocess.run(command).returncode != 0:
-        print("Trying file by file, which is slower: two files of a layer may define the same local name.", flush=True)
-        subprocess.run([*configure, "-DCMAKE_UNITY_BUILD=OFF"], check=True)
-        subprocess.run(command, check=True)
+    subprocess.run(["cmake", "-S", HERE, "-B", folder, "-G", "Ninja", "--log-level=WARNING", *options], check=True)
+    subprocess.run(["cmake", "--build", folder, "--target", *targets], check=True)
 
 
 def fuzz(folder, parser, seconds):
