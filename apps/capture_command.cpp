@@ -99,12 +99,6 @@ void try_scene(const std::string& path, const SceneOptions& options) {
   render::choose_animations(render::load_scene(path), options.animations);
 }
 
-uint64_t count_missing_frames(const CaptureFolder& folder, uint32_t sequence, uint32_t frames) {
-  uint64_t missing = 0;
-  for (uint32_t frame = 0; frame < frames; ++frame) missing += folder.has_frame(sequence, frame) ? 0 : 1;
-  return missing;
-}
-
 void capture_command(const CaptureOptions& options) {
   const CapturePlan plan = complete_plan(options);
   const kit::Host host(device_options(options.pass));
@@ -126,7 +120,7 @@ void capture_command(const CaptureOptions& options) {
 
   uint64_t missing = 0;
   for (uint32_t sequence = first; sequence < end; ++sequence) {
-    missing += count_missing_frames(folder, sequence, plan.frames);
+    missing += folder.missing_frames(sequence);
   }
   std::optional<Progress> progress(std::in_place, missing, "frames", !options.pass.quiet);
   for (uint32_t sequence = first; sequence < end; ++sequence) {

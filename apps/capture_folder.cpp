@@ -150,11 +150,14 @@ bool CaptureFolder::has_frame(uint32_t sequence, uint32_t frame) const {
   return std::ranges::all_of(plan_.images, has_image) && std::ranges::all_of(plan_.targets, has_target);
 }
 
+uint32_t CaptureFolder::missing_frames(uint32_t sequence) const {
+  uint32_t missing = 0;
+  for (uint32_t frame = 0; frame < plan_.frames; ++frame) missing += has_frame(sequence, frame) ? 0 : 1;
+  return missing;
+}
+
 bool CaptureFolder::has_sequence(uint32_t sequence) const {
-  for (uint32_t frame = 0; frame < plan_.frames; ++frame) {
-    if (!has_frame(sequence, frame)) return false;
-  }
-  return tensorpass::file_exists(folder(sequence) + "/sequence.json");
+  return tensorpass::file_exists(folder(sequence) + "/sequence.json") && missing_frames(sequence) == 0;
 }
 
 void CaptureFolder::tidy(uint32_t sequence) const {

@@ -36,6 +36,7 @@ class CaptureFolder {
   std::string target_file(uint32_t sequence, const std::string& name, uint32_t frame) const;
   // Files appear whole or not at all, so one that is there is done.
   bool has_frame(uint32_t sequence, uint32_t frame) const;
+  uint32_t missing_frames(uint32_t sequence) const;
   bool has_sequence(uint32_t sequence) const;
 
   // Removes what a killed run was in the middle of writing.

@@ -45,12 +45,12 @@ class PendingFrame {
            const std::string& path) {
     const render::FrameImage source = renderer.images().at(name);
     const bool needs_floats = name == "depth" || name == "motion";
-    const auto write = [extent = source.image->extent(), channels = source.channels == 1 ? 1U : 3U, needs_floats, path,
-                        rgba = kit::download_rgba(device, *source.image)] {
+    auto write = [extent = source.image->extent(), channels = source.channels == 1 ? 1U : 3U, needs_floats, path,
+                  rgba = kit::download_rgba(device, *source.image)] {
       kit::write_image(path, kit::convert(kit::from_floats(extent.width, extent.height, 4, rgba), channels,
                                           needs_floats ? kit::SampleType::F32 : kit::SampleType::F16));
     };
-    writes_.push_back(std::async(std::launch::async, write));
+    writes_.push_back(std::async(std::launch::async, std::move(write)));
   }
 
   // Throws if one failed.

@@ -21,12 +21,9 @@ class Recording:
     folder: Path
     jitter: list[tuple[float, float]]
 
-    def read(self, kind: str, name: str, frames: range, device: torch.device) -> torch.Tensor:
-        """Of "images" or "targets", as a host's RGBA images: (frames, 4, height, width). The ends are held."""
-        last = len(self.jitter) - 1
-        files = [self.folder / kind / name / f"{min(max(frame, 0), last):05}.exr" for frame in frames]
-        stored = torch.stack([torch.from_numpy(read_image(file)) for file in files]).to(device).permute(0, 3, 1, 2)
-        return torch.cat([stored.expand(-1, 3, -1, -1), torch.ones_like(stored[:, :1])], dim=1)
+    def read(self, kind: str, name: str, frame: int) -> torch.Tensor:
+        """Of "images" or "targets", as the file has it: (channels, height, width)."""
+        return torch.from_numpy(read_image(self.folder / kind / name / f"{frame:05}.exr")).permute(2, 0, 1)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Puts a run of a capture's frames through bindings."""
 
+import functools
 import math
 from typing import TypedDict
 
@@ -47,8 +48,7 @@ class Names:
         return self.find(port, source.encoding.content, port == self.main_port, "images")
 
     def target(self, output: Output) -> str:
-        is_main = output.encoding.content == "color" and output.port not in {*self.capture.targets} - {"color"}
-        return self.find(output.port, output.encoding.content, is_main, "targets")
+        return self.find(output.port, output.encoding.content, output.encoding.content == "color", "targets")
 
     def find(self, port: str, content: str, is_main: bool, kind: str) -> str:
         names = self.capture.images if kind == "images" else self.capture.targets
@@ -69,24 +69,25 @@ class ClipReader:
 
     def __init__(self, names: Names, recording: Recording, frames: range, device: torch.device) -> None:
         self.names, self.recording, self.frames, self.device = names, recording, frames, device
-        self.images: dict[tuple[str, int], Tensor] = {}
+        self.read = functools.cache(recording.read)
 
-    def image(self, name: str, step: int = 0) -> Tensor:
-        if (name, step) not in self.images:
-            frames = range(self.frames.start + step, self.frames.stop + step)
-            self.images[name, step] = self.recording.read("images", name, frames, self.device)
-        return self.images[name, step]
+    def stack(self, kind: str, name: str, step: int = 0) -> Tensor:
+        """As a host's RGBA images: (frames, 4, height, width). The sequence's ends are held."""
+        last = len(self.recording.jitter) - 1
+        files = [self.read(kind, name, min(max(frame + step, 0), last)) for frame in self.frames]
+        stored = torch.stack(files).to(self.device)
+        return torch.cat([stored.expand(-1, 3, -1, -1), torch.ones_like(stored[:, :1])], dim=1)
 
     def jitter(self, step: int = 0) -> Tensor:
         return torch.tensor([self.recording.jitter[max(frame + step, 0)] for frame in self.frames], device=self.device)
 
     def moves(self, warp: Warp, step: int = 0) -> Tensor:
-        motion = self.image(self.names.find("motion", "data", False, "images"), step)
+        motion = self.stack("images", self.names.find("motion", "data", False, "images"), step)
         return moves_of(motion, self.jitter(step) - self.jitter(step - 1), warp)
 
     def pixels(self, source: Source) -> Tensor:
         """A past image has been warped once for each frame since, but not before the sequence began."""
-        pixels = self.image(self.names.image(source), source.step)
+        pixels = self.stack("images", self.names.image(source), source.step)
         if source.warp is None:
             return pixels
         for step in range(source.step + 1, 1):
@@ -129,7 +130,7 @@ class ClipReader:
         return torch.cat(pictures, dim=1) if pictures else None
 
     def target(self, output: Output) -> Tensor:
-        pixels = self.recording.read("targets", self.names.target(output), self.frames, self.device)
+        pixels = self.stack("targets", self.names.target(output))
         exposure = self.exposure(output.source) if output.source and output.encoding.content == "color" else 1
         return encode(pixels, output.encoding, exposure, output.clamp)
 
