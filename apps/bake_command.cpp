@@ -110,7 +110,7 @@ void bake_command(const BakeArguments& arguments) {
                     .error = arguments.bake.error};
   studio::BakeSource source = open_for_baking(report);
   const kit::Host host(device_options(arguments.pass));
-  if (host.device() == nullptr) throw std::runtime_error("baking needs a Vulkan device: " + host.device_error());
+  require_device(host, "baking");
   announce_device(host, arguments.pass);
   report.device = device_name(host);
   if (source.was_baked && !arguments.pass.quiet) {

@@ -180,7 +180,7 @@ void bench_command(const BenchOptions& options) {
   fmt::print("{}", format_bench(report, pass.json));
   if (!options.trace_path.empty()) {
     const std::string trace = format_chrome_trace(report);
-    kit::write_file(options.trace_path, std::as_bytes(std::span(trace)));
+    kit::write_text(options.trace_path, trace);
   }
   if (failure) std::rethrow_exception(failure);
 }

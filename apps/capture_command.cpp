@@ -102,7 +102,7 @@ void try_scene(const std::string& path, const SceneOptions& options) {
 void capture_command(const CaptureOptions& options) {
   const CapturePlan plan = complete_plan(options);
   const kit::Host host(device_options(options.pass));
-  if (host.device() == nullptr) throw std::runtime_error("capturing needs a Vulkan device: " + host.device_error());
+  require_device(host, "capturing");
   announce_device(host, options.pass);
   const render::RendererDesc desc = renderer_desc(*host.device(), plan.scene, options.pass);
 

@@ -113,10 +113,6 @@ nlohmann::json read_manifest(const std::string& path) {
 
 bool is_unfinished_file(const std::string& name) { return name.starts_with(tensorpass::kTemporaryPrefix); }
 
-void write_text(const std::string& path, const std::string& text) {
-  kit::write_file(path, std::as_bytes(std::span(text)));
-}
-
 }  // namespace
 
 CaptureFolder::CaptureFolder(std::string path, const CapturePlan& plan) : path_(std::move(path)), plan_(plan) {
@@ -128,7 +124,7 @@ CaptureFolder::CaptureFolder(std::string path, const CapturePlan& plan) : path_(
   if (tensorpass::file_exists(file)) {
     check_same_plan(file, read_manifest(file), nlohmann::json::parse(manifest));
   } else if (is_empty) {
-    write_text(file, manifest);
+    kit::write_text(file, manifest);
   } else {
     kit::refuse("{}: the folder has files, and is not a capture\n  choose a new or an empty one", path_);
   }
@@ -184,7 +180,7 @@ void CaptureFolder::finish(uint32_t sequence, std::span<const CapturedFrame> fra
                     {"env_rotation", glm::degrees(frame.environment_rotation)},
                     {"env_intensity", frame.environment_intensity}});
   }
-  write_text(folder(sequence) + "/sequence.json", dump({{"scene", sequence / plan_.sequences}, {"frames", list}}));
+  kit::write_text(folder(sequence) + "/sequence.json", dump({{"scene", sequence / plan_.sequences}, {"frames", list}}));
 }
 
 }  // namespace app

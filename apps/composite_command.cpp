@@ -47,7 +47,7 @@ void composite_command(const CompositeOptions& options) {
   if (options.view) return view_composite(options.path, options.footage, options.scene, options.pass);
   render::Scene loaded = load_character(options.path);
   const kit::Host host(device_options(options.pass));
-  if (host.device() == nullptr) throw std::runtime_error("compositing needs a Vulkan device: " + host.device_error());
+  require_device(host, "compositing");
   const kit::Device& device = *host.device();
   announce_device(host, options.pass);
   Footage footage(device, options.footage);

@@ -50,10 +50,9 @@ std::vector<std::string> list_outputs(const FitArguments& arguments) {
 }
 
 void write_output(const std::string& path, const studio::Fit& fit) {
-  const auto write_text = [&](const std::string& text) { kit::write_file(path, std::as_bytes(std::span(text))); };
   switch (kind_of_output(path)) {
-    case FitOutput::Light: return write_text(studio::format_light_file(fit.file));
-    case FitOutput::Gltf: return write_text(studio::format_gltf(fit.file));
+    case FitOutput::Light: return kit::write_text(path, studio::format_light_file(fit.file));
+    case FitOutput::Gltf: return kit::write_text(path, studio::format_gltf(fit.file));
     case FitOutput::Environment: return kit::write_image(path, studio::make_environment_map(fit.file.light));
     case FitOutput::Sheet: return kit::write_image(path, studio::make_sheet(fit));
   }
@@ -149,7 +148,7 @@ void fit_command(const FitArguments& arguments) {
   PassOptions on_vulkan = arguments.pass;
   on_vulkan.backends = "vulkan";
   const kit::Host host(device_options(on_vulkan));
-  if (host.device() == nullptr) throw std::runtime_error("fitting needs a Vulkan device: " + host.device_error());
+  require_device(host, "fitting");
   announce_device(host, arguments.pass);
   const tensorpass::Stopwatch watch;
   FitReport report{.device = device_name(host), .outputs = outputs};

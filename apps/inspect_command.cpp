@@ -29,7 +29,7 @@ void write_pass(const tp::Model& model, const InspectOptions& options) {
     kit::refuse("{}: there is already a file here\n  remove it, or give --write-pass another name", path);
   }
   const std::string text = kit::take(model.format_pass_file(path.c_str()));
-  kit::write_file(path, std::as_bytes(std::span(text)));
+  kit::write_text(path, text);
   fmt::print(stderr, "wrote {}\n", path);
 }
 

@@ -103,7 +103,7 @@ void render_command(const RenderOptions& options) {
   if (!options.camera.empty() && !options.camera_path.empty()) kit::refuse("give --camera or --camera-path, not both");
   render::Scene loaded = load_scene_and_warn(options.path);
   const kit::Host host(device_options(options.pass));
-  if (host.device() == nullptr) throw std::runtime_error("rendering needs a Vulkan device: " + host.device_error());
+  require_device(host, "rendering");
   announce_device(host, options.pass);
   const auto scene = upload_scene(*host.device(), std::move(loaded), options.scene);
   const render::Director director(scene->scene(), director_desc(options),

@@ -42,6 +42,10 @@ std::string device_name(const kit::Host& host) {
   return host.device() != nullptr ? host.device()->properties().deviceName : "no Vulkan device";
 }
 
+void require_device(const kit::Host& host, const std::string& job) {
+  if (host.device() == nullptr) throw std::runtime_error(job + " needs a Vulkan device: " + host.device_error());
+}
+
 void announce_device(const kit::Host& host, const PassOptions& options) {
   if (host.device() == nullptr) {
     fmt::print(stderr, "warning: running without Vulkan: {}\n", host.device_error());

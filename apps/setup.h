@@ -19,6 +19,8 @@ tp::Model load_model(const std::string& path, std::span<const tp::RawTensor> raw
 
 // The device's name, or "no Vulkan device".
 std::string device_name(const kit::Host& host);
+// Throws unless the host has a device. `job` is a word such as "rendering".
+void require_device(const kit::Host& host, const std::string& job);
 // Says on stderr which device the host has, or why it has none.
 void announce_device(const kit::Host& host, const PassOptions& options);
 

@@ -133,7 +133,7 @@ void simplify_command(const SimplifyOptions& options) {
   wanted.cache_directory = "";
   if (!options.pass.verbose) wanted.log = nullptr;
   const kit::Host host(wanted);
-  if (host.device() == nullptr) throw std::runtime_error("simplifying needs a Vulkan device: " + host.device_error());
+  require_device(host, "simplifying");
   announce_device(host, options.pass);
   const kit::Device& device = *host.device();
   if (device.is_software() && !options.pass.quiet)

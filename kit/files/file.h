@@ -26,6 +26,9 @@ Bytes read_file_start(const std::string& path, size_t count);
 
 // Replaces the file at once, or leaves it as it was. Missing folders are made.
 void write_file(const std::string& path, std::span<const std::byte> bytes);
+inline void write_text(const std::string& path, std::string_view text) {
+  write_file(path, std::as_bytes(std::span(text)));
+}
 
 // ".png" for "a/B.PNG"; empty if there is none.
 std::string lowercase_extension(std::string_view path);

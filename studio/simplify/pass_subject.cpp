@@ -87,10 +87,11 @@ class PassSubject : public Subject {
 
   std::string write(const Candidate& candidate, const std::string& folder, const std::string& name) const override {
     const bool is_coarse = !candidate.rates.empty();
-    write_text(folder + "/" + name + ".comp",
-               with_heading(candidate, candidate.code + (is_coarse ? coarse_entry(candidate.rates[0]) : "")));
-    write_text(folder + "/" + name + ".toml",
-               pass_.format(folder, name + ".comp", is_coarse ? render::coarse_tile(candidate.rates[0].spacing) : 0));
+    kit::write_text(folder + "/" + name + ".comp",
+                    with_heading(candidate, candidate.code + (is_coarse ? coarse_entry(candidate.rates[0]) : "")));
+    kit::write_text(
+        folder + "/" + name + ".toml",
+        pass_.format(folder, name + ".comp", is_coarse ? render::coarse_tile(candidate.rates[0].spacing) : 0));
     return name + ".toml";
   }
 

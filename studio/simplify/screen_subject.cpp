@@ -51,7 +51,7 @@ class ScreenSubject : public Subject {
                            rate.spacing, rate.tolerance);
     }
     const std::string file = name + (kind == render::ShaderKind::Ssao ? ".comp" : ".glsl");
-    write_text(folder + "/" + file, with_heading(candidate, rates + candidate.code));
+    kit::write_text(folder + "/" + file, with_heading(candidate, rates + candidate.code));
     return file;
   }
 

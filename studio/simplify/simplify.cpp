@@ -258,10 +258,6 @@ std::string file_name(const std::string& path) {
   return tensorpass::utf8_path(tensorpass::native_path(path).filename());
 }
 
-void write_text(const std::string& path, std::string_view text) {
-  kit::write_file(path, std::as_bytes(std::span(text)));
-}
-
 std::string with_heading(const Candidate& candidate, const std::string& code) {
   std::string heading = candidate.changes.empty() ? "" : "// Changed by tensorpass simplify:\n";
   for (const std::string& change : candidate.changes) heading += "// - " + change + "\n";
@@ -271,8 +267,8 @@ std::string with_heading(const Candidate& candidate, const std::string& code) {
 Report simplify(const kit::Device& device, const Options& options) {
   const std::vector<std::filesystem::path> earlier = earlier_variants(options);
   Report report = Simplifier(device, options).run();
-  write_text(options.folder + "/front.svg", format_plot(report, options.most_flip));
-  write_text(options.folder + "/" + render::kVariantsFileName, format_manifest(report));
+  kit::write_text(options.folder + "/front.svg", format_plot(report, options.most_flip));
+  kit::write_text(options.folder + "/" + render::kVariantsFileName, format_manifest(report));
   for (const std::filesystem::path& file : earlier) {
     if (std::ranges::count(report.variants, tensorpass::utf8_path(file.stem()), &Report::Variant::name) == 0)
       std::filesystem::remove(file);
