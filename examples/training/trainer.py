@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from speed import Replayed, Tensors, compiled
 from torch import Tensor, distributed, nn
 from torch.nn import functional
 from torch.utils.data import default_collate
@@ -22,9 +23,7 @@ from tensorpass.training import CaptureDataset, Clip, Unrolled
 LEARNING_RATE = 2e-3
 WARM_UP = 0.03  # of the run
 FLICKER_WEIGHT = 0.5
-
-Tensors = dict[str, Tensor]
-Step = Callable[[Tensors, Tensors, Tensors], Tensors]
+LARGEST_GRADIENT = 0.05  # its norm
 
 
 @dataclass(frozen=True)
@@ -95,27 +94,35 @@ def loss_of(outputs: Tensors, targets: Tensors, knee: float) -> Tensor:
     return total
 
 
-def compiled(step: Step) -> Step:
-    """All history is made to want gradients, so that one compilation serves a clip's first frame and the rest."""
-    fast: Step = torch.compile(step, dynamic=False)
-
-    def run(inputs: Tensors, moves: Tensors, history: Tensors) -> Tensors:
-        wanting = {
-            name: each if each.requires_grad else each.detach().requires_grad_() for name, each in history.items()
-        }
-        return fast(inputs, moves, {name: each.contiguous() for name, each in wanting.items()})
-
-    return run
-
-
 class Trainer:
     def __init__(self, unrolled: Unrolled, knee: float, device: torch.device) -> None:
         self.unrolled, self.knee, self.device, self.steps = unrolled, knee, device, 0
         self.on_gpu = device.type == "cuda"
-        self.optimizer = torch.optim.Adam(unrolled.parameters(), betas=(0.9, 0.99), fused=self.on_gpu)
-        self.model = nn.parallel.DistributedDataParallel(unrolled) if distributed.is_initialized() else unrolled
+        self.weights = list(unrolled.parameters())
+        self.optimizer = torch.optim.Adam(self.weights, betas=(0.9, 0.99), fused=self.on_gpu)
+        self.work = Replayed(self.differentiate) if self.on_gpu else self.differentiate
         if self.on_gpu:
             unrolled.step = compiled(unrolled.step)  # type: ignore[method-assign,assignment]
+
+    def differentiate(
+        self, inputs: Tensors, targets: Tensors, moves: Tensors, history: Tensors
+    ) -> tuple[Tensor, Tensor, Tensors]:
+        """The loss, its gradient as one vector, and the history that later frames go on with."""
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.on_gpu, cache_enabled=False):
+            outputs, history = self.unrolled(Clip(inputs=inputs, targets=targets, moves=moves), history)
+        loss = loss_of(outputs, targets, self.knee)
+        gradient = torch.cat([each.flatten() for each in torch.autograd.grad(loss, self.weights)])
+        return loss.detach(), gradient, {name: tensor.detach().clone() for name, tensor in history.items()}
+
+    def descend(self, gradient: Tensor) -> None:
+        if distributed.is_initialized():
+            distributed.all_reduce(gradient)
+            gradient /= distributed.get_world_size()
+        gradient *= (LARGEST_GRADIENT / gradient.norm()).clamp(max=1)
+        for weight, part in zip(self.weights, gradient.split([each.numel() for each in self.weights]), strict=True):
+            weight.grad = part.view_as(weight)
+        self.optimizer.step()
+        self.steps += 1
 
     def train_on(self, clips: Clip, reach: int, progress: float) -> Tensor:
         """One step for each `reach` frames. History carries on between them, so the network learns to last."""
@@ -124,16 +131,9 @@ class Trainer:
         history = self.unrolled.no_history(clips)
         for start in range(0, next(iter(clips["inputs"].values())).shape[1], reach):
             part = frames_of(clips, start, reach)
-            history = {name: tensor.detach() for name, tensor in history.items()}
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.on_gpu):
-                outputs, history = self.model(part, history)
-            loss = loss_of(outputs, part["targets"], self.knee)
-            self.optimizer.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(self.unrolled.parameters(), 0.05)
-            self.optimizer.step()
-            self.steps += 1
-        return loss.detach()
+            loss, gradient, history = self.work(part["inputs"], part["targets"], part["moves"], history)
+            self.descend(gradient)
+        return loss
 
     def agreed(self, value: float) -> float:
         """The first process's, so that all stop together."""
@@ -157,7 +157,6 @@ def export(network: nn.Module, recipe: Recipe, clips: Clip, path: Path) -> None:
 def main(description: str | None, recipe: Recipe) -> None:
     options = parse_options(description, recipe.crop)
     device, rank, processes = join_processes(options.device)
-    torch.manual_seed(rank)
     cache = {"device": device, "cpu": torch.device("cpu"), "none": None}[options.cache]
     dataset = CaptureDataset(options.captures, recipe.bindings, frames=options.frames, crop=options.crop, cache=cache)
     if len(dataset) < processes:
@@ -167,17 +166,20 @@ def main(description: str | None, recipe: Recipe) -> None:
         with ThreadPoolExecutor() as pool:
             list(tqdm(pool.map(dataset.__getitem__, own), "reading", len(own), unit="clip", disable=rank > 0))
 
+    torch.manual_seed(0)  # all processes start from the same weights, and draw different clips
     network = recipe.network()
+    torch.manual_seed(1 + rank)
     if options.start_from:
         network.load_state_dict(torch.load(options.start_from))
     trainer = Trainer(Unrolled(network, recipe.bindings, recipe.history).to(device), recipe.knee, device)
     batches = random_batches(dataset, own, options.batch, device)
-    started, progress = None, 0.0
+    clips, started, progress = next(batches), None, 0.0
     with tqdm(desc="training", total=100, unit="%", disable=rank > 0, mininterval=5) as bar:
         while progress < 1:
-            clips = next(batches)
             recipe.augment(clips)
-            loss = float(trainer.train_on(clips, options.reach, progress))
+            pending = trainer.train_on(clips, options.reach, progress)
+            clips = next(batches)  # while the GPU works
+            loss = float(pending)
             if not math.isfinite(loss):
                 raise SystemExit(f"error: the loss is {loss} after {trainer.steps} steps")
             started = started or time.monotonic()
