@@ -9,7 +9,7 @@ std::vector<Split> find_splits(const Program& program, CudaRoute route) {
   std::vector<Split> splits;
   for (size_t index = 0; index < program.launches.size(); ++index) {
     const Launch& launch = program.launches[index];
-    const bool on_cpu = launch.call && launch.call->routine->kind == RoutineKind::Cpu;
+    const bool on_cpu = launch.call && launch.call->routine->is_on_cpu();
     const bool is_cuda =
         launch.kernel < 0 || program.kernels[static_cast<size_t>(launch.kernel)].language == Language::Cuda;
     if (!on_cpu && !(is_cuda && route == CudaRoute::Stream)) continue;

@@ -23,8 +23,7 @@ std::optional<Language> fixed_language(const Graph& graph, const Target& target,
   if (is_convolution(graph[*step.anchor])) return target.language;
   const auto* call = graph[*step.anchor].as<op::Call>();
   if (call == nullptr) return std::nullopt;
-  const RoutineKind kind = call->routine->kind;
-  return kind == RoutineKind::GlslKernel || kind == RoutineKind::Cpu ? Language::Glsl : Language::Cuda;
+  return call->routine->kind == RoutineKind::GlslKernel || call->routine->is_on_cpu() ? Language::Glsl : Language::Cuda;
 }
 
 // Each change of language may cost a split, so steps between two of one language take theirs.

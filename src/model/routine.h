@@ -19,12 +19,13 @@ enum class RoutineKind : uint8_t {
   CudaKernel,
   Function,  // of single elements, in the subset that GLSL and CUDA share; it becomes part of a generated kernel
   Callback,  // of the host, on a CUDA stream
-  Cpu,       // a network, by `run`; or a callback that takes host memory
+  CpuCallback,  // of the host, on host memory
+  Cpu,       // a network, by `run`
   TensorRt,  // a network, on a CUDA stream
 };
 
 inline constexpr std::array kRoutineKindNames{"GLSL kernel", "CUDA kernel",  "function",
-                                              "callback",    "ONNX Runtime", "TensorRT"};
+                                              "callback", "callback", "ONNX Runtime", "TensorRT"};
 
 // How a routine finds a tensor's elements in memory.
 enum class Element : uint8_t { Float32, Int32, Bool32, Float16 };
@@ -92,11 +93,12 @@ struct Routine {
   bool fp32 = false;
   std::vector<std::string> fp32_nodes;
 
-  bool is_callback() const { return kind == RoutineKind::Callback || (kind == RoutineKind::Cpu && !run_in_place); }
-
-  // Cpu, unless it is a callback. Thread-safe.
+  // Cpu. Thread-safe.
   std::function<void(std::span<const DenseTensor> inputs, std::span<const DenseTensor> outputs)> run_in_place;
   std::function<std::vector<Tensor>(std::span<const Tensor>)> run;
+
+  bool is_callback() const { return kind == RoutineKind::Callback || kind == RoutineKind::CpuCallback; }
+  bool is_on_cpu() const { return kind == RoutineKind::Cpu || kind == RoutineKind::CpuCallback; }
 };
 
 }  // namespace tensorpass

@@ -94,9 +94,7 @@ Json describe_plan(const Program& program, std::span<const int64_t> symbols) {
 }
 
 const char* kind_name(const PassStage& stage) {
-  if (!stage.routine) return "network";
-  return kRoutineKindNames[static_cast<size_t>(stage.routine->is_callback() ? RoutineKind::Callback
-                                                                            : stage.routine->kind)];
+  return stage.routine ? kRoutineKindNames[static_cast<size_t>(stage.routine->kind)] : "network";
 }
 
 Json describe_stages(const PassDescription& pass) {

@@ -109,7 +109,7 @@ void read_code(const Setting& table, const std::string& folder, PassFiles& files
   if (const Setting* callback = table.find("callback")) {
     const Setting* backend = table.find("backend");
     const bool on_cpu = backend != nullptr && backend->as_choice(Keys{"cuda-interop", "cpu"}) == 1;
-    routine.kind = on_cpu ? RoutineKind::Cpu : RoutineKind::Callback;
+    routine.kind = on_cpu ? RoutineKind::CpuCallback : RoutineKind::Callback;
     routine.name = callback->as_text();
     return;
   }

@@ -34,7 +34,7 @@ void check_cuda_code(const PassDescription& pass, BackendKind kind, std::span<co
 
 BackendKind place_routine(const Routine& routine, BackendKind kind) {
   if (is_cuda_code(&routine)) return kind == Cuda ? Cuda : CudaInterop;
-  if (routine.is_callback()) return Cpu;
+  if (routine.is_on_cpu()) return Cpu;
   return routine.kind == RoutineKind::GlslKernel || is_external(kind) ? Vulkan : kind;
 }
 

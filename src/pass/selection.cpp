@@ -79,7 +79,7 @@ void require_cpu_splits(const Platform& platform) {
 }
 
 bool has_cpu_callback(const PassDescription& pass) {
-  return std::ranges::count(routines_of(pass), RoutineKind::Cpu, &Routine::kind) > 0;
+  return std::ranges::count(routines_of(pass), RoutineKind::CpuCallback, &Routine::kind) > 0;
 }
 
 void require_tensorrt_splits(const Platform& platform) {
