@@ -338,22 +338,18 @@ void Renderer::set_parameter(const std::string& name, const std::vector<float>& 
   }
 }
 
-bool Renderer::reload_passes() {
-  bool changed = false;
-  for (size_t i = 0; i < state_->build->passes.size(); ++i) {
-    UserPasses passes = state_->build->passes;
-    const std::shared_ptr<UserPass> last_good = passes[i];
-    passes[i] = last_good->reload();
-    if (!passes[i]) continue;
-    try {
-      state_->rebuild(extent(), settings(), state_->build->state.environment, std::move(passes));
-    } catch (...) {
-      last_good->restore();
-      throw;
-    }
-    changed = true;
+bool Renderer::reload_pass(size_t index) {
+  UserPasses passes = state_->build->passes;
+  const std::shared_ptr<UserPass> last_good = passes.at(index);
+  passes[index] = last_good->reload();
+  if (!passes[index]) return false;
+  try {
+    state_->rebuild(extent(), settings(), state_->build->state.environment, std::move(passes));
+  } catch (...) {
+    last_good->restore();
+    throw;
   }
-  return changed;
+  return true;
 }
 
 RecordedFrame Renderer::record(kit::Recorder& recorder, const Shot& shot) {

@@ -100,9 +100,9 @@ class Renderer {
   void set_shaders(const std::vector<ShaderDesc>& shaders);
   // Of the pass with that index, or else of every pass that has it. Refuses a name that none has.
   void set_parameter(const std::string& name, const std::vector<float>& values, std::optional<size_t> pass = {});
-  // Compiles again the passes whose files have changed, and says whether any had. Throws if one is broken or no
-  // longer fits the frame; it then runs as it did.
-  bool reload_passes();
+  // Compiles the pass with that index again if its files have changed, and says whether they had. Throws if it is
+  // broken or no longer fits the frame; it then runs as it did.
+  bool reload_pass(size_t index);
   // The next frame is a cut: it has no motion, and takes nothing from earlier frames.
   void reset();
 

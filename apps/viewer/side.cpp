@@ -156,18 +156,25 @@ void Side::describe() {
 
 void Side::start_reload() {
   if (running_.empty() || reload_.valid()) return;
-  reload_ = std::async(std::launch::async, [this] { return renderer_->reload_passes(); });
+  reload_ = std::async(std::launch::async, [this] {
+    ReloadErrors changed;
+    for (size_t index = 0; index < running_.size(); ++index) {
+      try {
+        if (renderer_->reload_pass(index)) changed[index] = "";
+      } catch (const std::exception&) {
+        changed[index] = current_error();
+      }
+    }
+    return changed;
+  });
   reload_.wait_for(std::chrono::milliseconds(100));  // it takes far less unless a file has changed
 }
 
 bool Side::finish_reload() {
   if (!is_ready(reload_)) return !reload_.valid();
-  try {
-    if (!reload_.get()) return true;
-    reload_error_.clear();
-  } catch (const std::exception&) {
-    reload_error_ = current_error();
-  }
+  const ReloadErrors changed = reload_.get();
+  if (changed.empty()) return true;
+  for (const auto& [index, error] : changed) reload_errors_[index] = error;
   describe();
   inputs_.reset();
   has_frame_ = false;
@@ -315,6 +322,10 @@ std::shared_ptr<const Texels> Side::read(const Pick& pick) {
   return texels_;
 }
 
-std::vector<std::string> Side::errors() const { return {build_error_, reload_error_, parameter_error_, frame_error_}; }
+std::vector<std::string> Side::errors() const {
+  std::vector<std::string> all{build_error_, parameter_error_, frame_error_};
+  for (const auto& entry : reload_errors_) all.push_back(entry.second);
+  return all;
+}
 
 }  // namespace viewer

@@ -1,6 +1,8 @@
 // One set-up's renderer: keeps it in step with the request, and reads back what is picked.
 #pragma once
 
+#include <map>
+
 #include "apps/viewer/background.h"
 #include "apps/viewer/options.h"
 #include "apps/viewer/report.h"
@@ -58,6 +60,8 @@ class Side {
   const std::string& warning() const { return warning_; }
 
  private:
+  using ReloadErrors = std::map<size_t, std::string>;  // by the pass's index; empty for one that has reloaded well
+
   void build(const render::Settings& settings);
   uint64_t stamp() const;
   void describe();
@@ -84,13 +88,14 @@ class Side {
   std::optional<Pick> pick_read_;  // since the latest frame
   std::shared_ptr<const Texels> texels_;
   SideReport report_;
-  std::string build_error_, reload_error_, parameter_error_, frame_error_, warning_;
+  std::string build_error_, parameter_error_, frame_error_, warning_;
+  ReloadErrors reload_errors_;
 
   // In this order, so that the reload and then the frame are waited for before what they use is destroyed.
   std::unique_ptr<render::Renderer> renderer_;
   kit::Buffer staging_;
   kit::Recorder recorder_;
-  std::future<bool> reload_;
+  std::future<ReloadErrors> reload_;
 };
 
 }  // namespace viewer

@@ -70,22 +70,22 @@ TEST_F(UserPasses, APassThatAsksForJitterGetsWhatTheSamplesHad) {
 TEST_F(UserPasses, ABrokenEditLeavesTheLastGoodVersionRunning) {
   start_with("inputs.source.image = 'color'", "load(pass.source, x, y)");
   EXPECT_EQ(next_frame().r, 0.25F);
-  EXPECT_FALSE(renderer->reload_passes());
+  EXPECT_FALSE(renderer->reload_pass(0));
   save_kernel("nonsense");
-  EXPECT_THROW(renderer->reload_passes(), std::exception);
+  EXPECT_THROW(renderer->reload_pass(0), std::exception);
   EXPECT_EQ(next_frame().r, 0.25F);
   save_kernel("2 * load(pass.source, x, y)");
-  EXPECT_TRUE(renderer->reload_passes());
+  EXPECT_TRUE(renderer->reload_pass(0));
   EXPECT_EQ(next_frame().r, 0.5F);
 
   // This compiles, but does not fit the frame.
   const std::string head = "kernel = 'k.comp'\noutputs.result.image = 'color'\ninputs.source.content = 'data'\n";
   save("p.toml", head + "inputs.source.image = 'shine'");
-  EXPECT_TRUE(refuses([&] { renderer->reload_passes(); }, "no image for the input 'shine'"));
-  EXPECT_FALSE(renderer->reload_passes());
+  EXPECT_TRUE(refuses([&] { renderer->reload_pass(0); }, "no image for the input 'shine'"));
+  EXPECT_FALSE(renderer->reload_pass(0));
   EXPECT_EQ(next_frame().r, 0.5F);
   save("p.toml", head + "inputs.source.image = 'depth'");
-  EXPECT_TRUE(renderer->reload_passes());
+  EXPECT_TRUE(renderer->reload_pass(0));
   EXPECT_NEAR(next_frame().r, 10, 0.01);
 }
 

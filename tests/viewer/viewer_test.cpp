@@ -246,6 +246,29 @@ TEST_F(Sessions, APassThatStartsBrokenRunsOnceMended) {
   EXPECT_NE(session.report().warnings[0].find("k.toml"), std::string::npos);
 }
 
+TEST_F(Sessions, APassesErrorStaysWhileAnotherPassReloads) {
+  const auto save_kernel = [&](const std::string& name, const std::string& color) {
+    write_text(scratch / (name + ".comp"),
+               "void pixel(Pass pass, int x, int y) { store(pass.result, x, y, " + color + "); }");
+  };
+  for (const std::string name : {"first", "second"}) {
+    write_text(scratch / (name + ".toml"),
+               "kernel = '" + name + ".comp'\ninputs = ['color']\noutputs.result.image = 'color'\n");
+    save_kernel(name, "vec4(0.25)");
+  }
+  Session session(options, [] {});
+  session.open({scratch / "first.toml", scratch / "second.toml"});
+  EXPECT_EQ(texels(session).at(0, 0), 0.25F);
+  save_kernel("first", "nonsense");
+  run_until(session, [&] { return !session.messages().empty(); });
+  save_kernel("second", "vec4(0.5)");
+  run_until(session, [&] { return texels(session).at(0, 0) == 0.5F; });
+  ASSERT_EQ(session.messages().size(), 1U);
+  EXPECT_NE(session.messages()[0].text.find("first.comp"), std::string::npos);
+  save_kernel("first", "vec4(1)");
+  run_until(session, [&] { return session.messages().empty(); });
+}
+
 TEST_F(Sessions, TheReferenceConvergesAndStartsAgainWhenTheCameraMoves) {
   std::atomic<int> shots = 0, renderers = 0;
   options.hooks.amend_shot = [&](render::Shot&) { ++shots; };
