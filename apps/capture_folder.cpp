@@ -19,7 +19,7 @@ constexpr int kCaptureVersion = 1;
 
 // Without its folder, which may differ from machine to machine.
 Json identify_file(const std::string& path) {
-  if (path.starts_with("builtin:")) return {{"name", path}};
+  if (tensorpass::is_builtin(path)) return {{"name", path}};
   const std::filesystem::path file = tensorpass::native_path(path);
   if (is_directory(file)) return {{"name", tensorpass::utf8_path(canonical(file).filename())}};
   return {{"name", tensorpass::utf8_path(file.filename())},

@@ -6,6 +6,7 @@
 
 #include "apps/run_inputs.h"
 #include "apps/scene_options.h"
+#include "base/median.h"
 #include "kit/files/picture.h"
 #include "studio/fit/depth_probe.h"
 #include "studio/fit/findings.h"
@@ -49,7 +50,7 @@ std::optional<float> depth_near(const studio::DepthMap& depth, glm::vec2 uv) {
       if (depth.at({x, y}) > 0) found.push_back(depth.at({x, y}));
     }
   }
-  return found.empty() ? std::nullopt : std::optional(studio::median(found));
+  return found.empty() ? std::nullopt : std::optional(tensorpass::median(found));
 }
 
 }  // namespace

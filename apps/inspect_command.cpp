@@ -19,8 +19,8 @@ struct InspectOptions {
 
 void write_pass(const tp::Model& model, const InspectOptions& options) {
   if (options.pass_path == "-") return fmt::print("{}", kit::take(model.format_pass_file("pass.toml")));
-  constexpr std::string_view kBuiltin = "builtin:";
-  const std::string beside = options.path.substr(options.path.starts_with(kBuiltin) ? kBuiltin.size() : 0);
+  const std::string beside =
+      options.path.substr(tensorpass::is_builtin(options.path) ? tensorpass::kBuiltinPrefix.size() : 0);
   const std::string path = options.pass_path.empty()
                                ? tensorpass::utf8_path(tensorpass::native_path(beside).replace_extension(".toml"))
                                : options.pass_path;

@@ -172,7 +172,7 @@ class Inputs::Source {
   Item read_file(const std::string& path) const {
     if (port_.kind != TP_PORT_IMAGE && !is_array(path)) refuse_picture(path, port_);
     Item item = port_.kind == TP_PORT_IMAGE ? from_image(kit::read_image(path), port_) : from_array(path, port_);
-    item.traits.name = tensorpass::utf8_path(tensorpass::native_path(path).filename());
+    item.traits.name = tensorpass::file_name(path);
     return item;
   }
 

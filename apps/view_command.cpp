@@ -23,7 +23,7 @@ struct ViewOptions {
 // A slip of the pen is better refused at once than shown in a window.
 void check_exists(const std::string& path) {
   std::error_code ignored;
-  if (path.empty() || path.starts_with("builtin:") || std::filesystem::exists(tensorpass::native_path(path), ignored))
+  if (path.empty() || tensorpass::is_builtin(path) || std::filesystem::exists(tensorpass::native_path(path), ignored))
     return;
   kit::refuse("{}: there is no such file", path);
 }

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/median.h"
 #include "base/stopwatch.h"
 
 namespace kit {
@@ -265,7 +266,7 @@ std::vector<double> time_launches(const Device& device, tp::Pass& pass, const tp
     for (const tp::LaunchInfo& info : pass.launches()) samples[launch++].push_back(info.milliseconds);
   }
   std::vector<double> medians(samples.size());
-  std::ranges::transform(samples, medians.begin(), median);
+  std::ranges::transform(samples, medians.begin(), median<double>);
   return medians;
 }
 

@@ -22,8 +22,6 @@ Panorama blank(uint32_t width, uint32_t height) {
   return {width, height, std::vector<vec3>(size_t{width} * height, vec3(0))};
 }
 
-float luminance_of(const vec3& color) { return glm::dot(color, vec3(0.2126F, 0.7152F, 0.0722F)); }
-
 float polar_angle(uint32_t row, uint32_t height) {
   return (static_cast<float>(row) + 0.5F) / static_cast<float>(height) * kHalfTurn;
 }
@@ -79,7 +77,7 @@ double total_light(const Panorama& panorama) {
   double sum = 0;
   for (uint32_t y = 0; y < panorama.height; ++y) {
     double row = 0;
-    for (uint32_t x = 0; x < panorama.width; ++x) row += luminance_of(panorama.at(x, y));
+    for (uint32_t x = 0; x < panorama.width; ++x) row += luminance(panorama.at(x, y));
     sum += row * panorama.solid_angle(y);
   }
   return sum;
@@ -92,7 +90,7 @@ std::optional<Sun> extract_sun(Panorama& sky) {
   constexpr float kLeastShare = 0.03F;
   constexpr float kLeastRadius = 0.0047F;  // the real sun's
   const auto brightest =
-      static_cast<uint32_t>(std::ranges::max_element(sky.texels, {}, luminance_of) - sky.texels.begin());
+      static_cast<uint32_t>(std::ranges::max_element(sky.texels, {}, luminance) - sky.texels.begin());
   const vec3 axis = sky.direction(brightest % sky.width, brightest / sky.width);
   const float reach = std::max(0.09F, 1.5F * kHalfTurn / static_cast<float>(sky.height));
   if (reach > 0.35F) return std::nullopt;
@@ -100,11 +98,11 @@ std::optional<Sun> extract_sun(Panorama& sky) {
   const double total = total_light(sky);
   double outside = total;
   for_cone(sky, axis, reach,
-           [&](const vec3& texel, const vec3&, float area, float) { outside -= luminance_of(texel) * area; });
+           [&](const vec3& texel, const vec3&, float area, float) { outside -= luminance(texel) * area; });
   const auto level = static_cast<float>(kLevelOverMean * std::max(outside, 0.0) / (4 * std::numbers::pi));
   std::array<float, 2> excess{};  // within reach, and in the ring beyond
   for_cone(sky, axis, 2 * reach, [&](const vec3& texel, const vec3&, float area, float angle) {
-    excess[angle <= reach ? 0 : 1] += std::max(luminance_of(texel) - level, 0.0F) * area;
+    excess[angle <= reach ? 0 : 1] += std::max(luminance(texel) - level, 0.0F) * area;
   });
   if (excess[0] <= kLeastShare * total || excess[0] < 4 * excess[1]) return std::nullopt;
 
@@ -112,12 +110,12 @@ std::optional<Sun> extract_sun(Panorama& sky) {
   glm::dvec3 mean_direction(0);
   double weights = 0;
   for_cone(sky, axis, reach, [&](vec3& texel, const vec3& direction, float area, float) {
-    if (luminance_of(texel) <= level) return;
-    const vec3 kept = texel * (level / luminance_of(texel));
+    if (luminance(texel) <= level) return;
+    const vec3 kept = texel * (level / luminance(texel));
     const vec3 taken = (texel - kept) * area;
     sun.irradiance += taken;
-    mean_direction += glm::dvec3(direction) * double{luminance_of(taken)};
-    weights += luminance_of(taken);
+    mean_direction += glm::dvec3(direction) * double{luminance(taken)};
+    weights += luminance(taken);
     texel = kept;
   });
   sun.direction = glm::normalize(mean_direction);

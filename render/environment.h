@@ -5,6 +5,9 @@
 
 namespace render {
 
+// Of linear Rec. 709.
+inline float luminance(const glm::vec3& color) { return glm::dot(color, glm::vec3(0.2126F, 0.7152F, 0.0722F)); }
+
 // A directional light that casts shadows.
 struct Sun {
   glm::vec3 direction{0, 1, 0};  // towards it, of length 1

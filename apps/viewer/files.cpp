@@ -44,8 +44,6 @@ uint64_t folder_stamp(const fs::path& folder, int depth) {
 
 }  // namespace
 
-std::string file_name(const std::string& path) { return path.substr(path.find_last_of("/\\") + 1); }
-
 uint64_t file_stamp(const std::string& path) {
   std::error_code error;
   const fs::file_time_type time = fs::last_write_time(native_path(path), error);
@@ -58,7 +56,7 @@ uint64_t neighbourhood_stamp(const std::string& path) {
 
 FileKind kind_of(const std::string& path) {
   if (render::is_builtin_scene(path) || has_extension(path, {".gltf", ".glb", ".obj", ".ply"})) return FileKind::Scene;
-  if (path.starts_with("builtin:") || has_extension(path, {".onnx", ".toml", ".tpk"})) return FileKind::Pass;
+  if (tensorpass::is_builtin(path) || has_extension(path, {".onnx", ".toml", ".tpk"})) return FileKind::Pass;
   if (kit::is_image_path(path)) return FileKind::Environment;
   kit::refuse(
       "{}: the viewer does not open this kind of file\n  give a scene (.gltf, .glb, .obj, .ply), an environment (.hdr, "
@@ -70,7 +68,7 @@ std::string next_screenshot_stem(const std::string& folder) {
   constexpr std::string_view kPrefix = "tensorpass-";
   uint32_t last = 0;
   for (const std::string& file : list_folder(native_path(folder))) {
-    const std::string name = file_name(file);
+    const std::string name = tensorpass::file_name(file);
     uint32_t number = 0;
     if (name.starts_with(kPrefix)) std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), number);
     last = std::max(last, number);

@@ -6,9 +6,6 @@
 
 namespace viewer {
 
-// The last part of a path.
-std::string file_name(const std::string& path);
-
 // A number that changes when the file does; 0 if there is none.
 uint64_t file_stamp(const std::string& path);
 // A number that changes when the file does, or a pass file, model or kernel in its folder or just below.

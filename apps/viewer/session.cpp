@@ -10,6 +10,7 @@
 #include "apps/viewer/background.h"
 #include "apps/viewer/files.h"
 #include "apps/viewer/navigation.h"
+#include "base/path.h"
 
 namespace viewer {
 namespace {
@@ -144,7 +145,7 @@ std::string Session::describe(size_t side) const {
     parts.push_back(fmt::format("{} spp", shown.samples));
   if (shown.contents) {
     for (const PassInfo& pass : shown.contents->passes)
-      parts.push_back(fmt::format("{} on {}", file_name(pass.path), pass.backend));
+      parts.push_back(fmt::format("{} on {}", tensorpass::file_name(pass.path), pass.backend));
   }
   if (shown.picture && shown.picture->texels->name != "color") parts.push_back(shown.picture->texels->name);
   return fmt::format("{}", fmt::join(parts, ", "));

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "apps/viewer/files.h"
+#include "base/path.h"
 #include "render/scene/camera.h"
 #include "render/scene/load.h"
 
@@ -105,8 +106,9 @@ void Stage::load_files(const Request& request, bool look_again) {
                : std::make_shared<const render::GpuEnvironment>(device_, render::load_environment(key.path));
   });
   if (environment_.busy())
-    report_.activity = "Loading " + (request.environment.empty() ? "the sky" : file_name(request.environment));
-  if (scene_.busy()) report_.activity = "Loading " + file_name(request.scene);
+    report_.activity =
+        "Loading " + (request.environment.empty() ? "the sky" : tensorpass::file_name(request.environment));
+  if (scene_.busy()) report_.activity = "Loading " + tensorpass::file_name(request.scene);
   if (scene_.value()) report_.scene = scene_.value()->info;
 }
 

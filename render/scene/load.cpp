@@ -3,6 +3,7 @@
 
 #include <charconv>
 
+#include "base/path.h"
 #include "render/scene/clutter.h"
 #include "render/scene/courtyard.h"
 #include "render/scene/formats.h"
@@ -66,7 +67,7 @@ Scene decode_scene(std::span<const std::byte> file, const std::string& path) {
 }
 
 Scene load_scene(const std::string& name) {
-  return name.starts_with("builtin:") ? make_builtin(name) : decode_scene(kit::read_file(name), name);
+  return tensorpass::is_builtin(name) ? make_builtin(name) : decode_scene(kit::read_file(name), name);
 }
 
 }  // namespace render

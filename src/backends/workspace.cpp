@@ -7,6 +7,7 @@
 #include "backends/cuda/stream_detour.h"
 #include "backends/onnxruntime/cpu_detour.h"
 #include "base/half.h"
+#include "base/median.h"
 #include "base/stopwatch.h"
 
 namespace tensorpass {
@@ -274,7 +275,7 @@ std::vector<double> Workspace::time_network(Symbols symbols) {
     for (const double milliseconds : launch_times()) samples[launch++].push_back(milliseconds);
   }
   std::vector<double> medians(samples.size());
-  std::ranges::transform(samples, medians.begin(), median);
+  std::ranges::transform(samples, medians.begin(), median<double>);
   return medians;
 }
 

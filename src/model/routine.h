@@ -17,15 +17,15 @@ namespace tensorpass {
 enum class RoutineKind : uint8_t {
   GlslKernel,
   CudaKernel,
-  Function,  // of single elements, in the subset that GLSL and CUDA share; it becomes part of a generated kernel
-  Callback,  // of the host, on a CUDA stream
+  Function,     // of single elements, in the subset that GLSL and CUDA share; it becomes part of a generated kernel
+  Callback,     // of the host, on a CUDA stream
   CpuCallback,  // of the host, on host memory
-  Cpu,       // a network, by `run`
-  TensorRt,  // a network, on a CUDA stream
+  Cpu,          // a network, by `run`
+  TensorRt,     // a network, on a CUDA stream
 };
 
-inline constexpr std::array kRoutineKindNames{"GLSL kernel", "CUDA kernel",  "function",
-                                              "callback", "callback", "ONNX Runtime", "TensorRT"};
+inline constexpr std::array kRoutineKindNames{"GLSL kernel", "CUDA kernel",  "function", "callback",
+                                              "callback",    "ONNX Runtime", "TensorRT"};
 
 // How a routine finds a tensor's elements in memory.
 enum class Element : uint8_t { Float32, Int32, Bool32, Float16 };

@@ -6,7 +6,6 @@
 #include "base/spelling.h"
 #include "model/bindings/defaults.h"
 #include "model/bindings/tensors.h"
-#include "pass/builtin_passes.h"
 #include "pass/pass_file.h"
 #include "pass/pass_file_settings.h"
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/median.h"
 #include "studio/bake/picture.h"
 #include "studio/bake/views/views.h"
 
@@ -151,12 +152,8 @@ class Contest {
       before.push_back(before_.frame_ms(camera));
       after.push_back(after_.frame_ms(camera));
     }
-    const auto median = [](std::span<double> times) {
-      std::ranges::sort(times);
-      return times[times.size() / 2];
-    };
-    view.before = {before_.triangles(camera), median(std::span(before).subspan(1))};
-    view.after = {after_.triangles(camera), median(std::span(after).subspan(1))};
+    view.before = {before_.triangles(camera), tensorpass::median({before.begin() + 1, before.end()})};
+    view.after = {after_.triangles(camera), tensorpass::median({after.begin() + 1, after.end()})};
   }
 
   PictureRow compare(MeasuredView& view) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/median.h"
 #include "render/scene/procedural.h"
 #include "studio/fit/findings.h"
 
@@ -54,7 +55,7 @@ PointGrid make_grid(const DepthMap& depth, const Intrinsics& intrinsics, uint32_
     if (smoothed > 0) measured.push_back(smoothed);
   }
   // What is far is noisy, and would spread the shadows' resolution thin.
-  const float farthest = measured.empty() ? 0 : 2.5F * median(measured);
+  const float farthest = measured.empty() ? 0 : 2.5F * tensorpass::median(measured);
   std::ranges::replace_if(grid.points, [&](const glm::vec3& point) { return -point.z > farthest; }, glm::vec3(0));
   return grid;
 }

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/median.h"
+
 namespace studio {
 namespace {
 
@@ -90,7 +92,7 @@ std::optional<float> metres_per_unit(const Match& match, const Mesh& mesh, const
     const float measured = depth.at(texel);
     if (measured > 0) ratios.push_back(measured / rendered);
   }
-  return ratios.empty() ? std::nullopt : std::optional(median(ratios));
+  return ratios.empty() ? std::nullopt : std::optional(tensorpass::median(ratios));
 }
 
 Ground ground_beside(const Mesh& mesh, const Pinhole& camera) {
@@ -112,12 +114,6 @@ Ground ground_beside(const Mesh& mesh, const Pinhole& camera) {
   float away = widest + 0.3F;
   while (away > 0.1F && !is_in_frame(spot(away))) away -= 0.1F;
   return {spot(away)};
-}
-
-float median(std::vector<float> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
 }
 
 }  // namespace studio

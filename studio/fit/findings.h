@@ -33,6 +33,4 @@ std::optional<float> metres_per_unit(const Match& match, const Mesh& mesh, const
 // Level with the mesh's lowest point, and beside it as far as the picture has room.
 Ground ground_beside(const Mesh& mesh, const Pinhole& camera);
 
-float median(std::vector<float> values);
-
 }  // namespace studio

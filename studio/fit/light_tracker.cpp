@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/median.h"
 #include "studio/fit/depth_probe.h"
 #include "studio/fit/findings.h"
 
@@ -81,7 +82,7 @@ void LightTracker::refine() {
       }
     }
     // A black frame, as at a cut, must not wipe out the light's shape.
-    const float ratio = ratios.size() < kLeastPixels ? 1 : median(ratios);
+    const float ratio = ratios.size() < kLeastPixels ? 1 : tensorpass::median(ratios);
     if (ratio < 0.02F) return;
     estimate_.light = scaled(estimate_.light, glm::vec3(1) + glm::mat3(ratio - 1)[channel]);
   }

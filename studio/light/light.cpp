@@ -91,6 +91,4 @@ std::vector<glm::vec3> sphere_directions(uint32_t count) {
   return directions;
 }
 
-float luminance(const glm::vec3& color) { return glm::dot(color, glm::vec3(0.2126F, 0.7152F, 0.0722F)); }
-
 }  // namespace studio

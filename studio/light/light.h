@@ -9,6 +9,8 @@
 #include <numbers>
 #include <vector>
 
+#include "render/environment.h"
+
 namespace studio {
 
 constexpr float kPi = std::numbers::pi_v<float>;
@@ -50,6 +52,6 @@ Light without_negative_irradiance(Light light);
 // Evenly spread, by falling y.
 std::vector<glm::vec3> sphere_directions(uint32_t count);
 
-float luminance(const glm::vec3& color);
+using render::luminance;
 
 }  // namespace studio

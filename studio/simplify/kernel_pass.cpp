@@ -148,7 +148,7 @@ std::string infer_pass_file(const Options& options) {
     kit::refuse("{}: its inputs and outputs cannot be told from its code\n  give its pass file", options.shader);
   }
   return fmt::format("version = 1\nkernel = {}\ninputs = [{}]\noutputs = [{}]\n{}",
-                     toml_string(file_name(options.shader)), fmt::join(input_names, ", "),
+                     toml_string(tensorpass::file_name(options.shader)), fmt::join(input_names, ", "),
                      fmt::join(output_names, ", "), parameters);
 }
 
@@ -167,7 +167,7 @@ std::string find_pass_file(const std::string& kernel) {
     const std::string text =
         tensorpass::to_utf8(kit::as_text(kit::read_file_start(path, tensorpass::limits::kTextBytes)));
     for (const char* before : {"\"", "'", "./"}) {
-      if (text.find(before + file_name(kernel)) != std::string::npos)
+      if (text.find(before + tensorpass::file_name(kernel)) != std::string::npos)
         found.emplace(entry.path().stem() != file.stem(), path);
     }
   }
@@ -182,7 +182,7 @@ KernelPass::KernelPass(const Options& options) : path_(options.shader) {
   text_ = path_.empty() ? infer_pass_file(options) : read_pass_text(path_);
   if (path_.empty()) path_ = options.shader + ".toml";
   load();
-  read(is_bare ? file_name(options.shader) : options.kernel);
+  read(is_bare ? tensorpass::file_name(options.shader) : options.kernel);
 }
 
 tp::Model KernelPass::load() const {
@@ -204,11 +204,11 @@ void KernelPass::read(const std::string& wanted) {
       const std::string file =
           tensorpass::utf8_path(tensorpass::native_path(path_).parent_path() / tensorpass::native_path(text_of(value)));
       if (key != "kernel" || kit::lowercase_extension(file) == ".cu" ||
-          (!wanted.empty() && file_name(file) != file_name(wanted))) {
+          (!wanted.empty() && tensorpass::file_name(file) != tensorpass::file_name(wanted))) {
         other_paths_.push_back({range_of(*value), file});
         continue;
       }
-      kernels.insert(file_name(kernel_path_ = file));
+      kernels.insert(tensorpass::file_name(kernel_path_ = file));
       kernel_ranges_.push_back(range_of(*value));
       std::tie(table, is_operator) = std::pair(each, operates);
     }

@@ -79,7 +79,7 @@ class Simplifier {
     std::vector<Trial> front;
     for (const size_t index : pareto_front(trials, options_.most_flip, kLongestFront)) front.push_back(trials[index]);
     Report report{.kind = subject_->kind,
-                  .shader = file_name(options_.shader),
+                  .shader = tensorpass::file_name(options_.shader),
                   .device = device_.properties().deviceName,
                   .extent = subject_->extent,
                   .images = subject_->image_names,
@@ -253,10 +253,6 @@ std::vector<std::filesystem::path> earlier_variants(const Options& options) {
 }
 
 }  // namespace
-
-std::string file_name(const std::string& path) {
-  return tensorpass::utf8_path(tensorpass::native_path(path).filename());
-}
 
 std::string with_heading(const Candidate& candidate, const std::string& code) {
   std::string heading = candidate.changes.empty() ? "" : "// Changed by tensorpass simplify:\n";

@@ -42,7 +42,5 @@ std::unique_ptr<Subject> make_screen_subject(const kit::Device& device, const Op
 
 // A comment that lists the changes, and then the code.
 std::string with_heading(const Candidate& candidate, const std::string& code);
-// The last part of a path.
-std::string file_name(const std::string& path);
 
 }  // namespace studio::simplify

@@ -9,6 +9,7 @@
 #include "apps/viewer/files.h"
 #include "apps/viewer/navigation.h"
 #include "apps/viewer/session.h"
+#include "base/path.h"
 #include "base/stopwatch.h"
 #include "files/scratch.h"
 #include "render/scene/camera.h"
@@ -80,7 +81,7 @@ TEST(Files, AScreenshotReplacesNone) {
   const Scratch scratch;
   EXPECT_EQ(next_screenshot_stem(scratch / "new"), scratch / "new/tensorpass-0001");
   kit::write_file(scratch / "tensorpass-0041-a.exr", {});
-  EXPECT_EQ(file_name(next_screenshot_stem(scratch / "")), "tensorpass-0042");
+  EXPECT_EQ(tensorpass::file_name(next_screenshot_stem(scratch / "")), "tensorpass-0042");
 }
 
 void write_text(const std::string& path, std::string_view text) {
@@ -151,7 +152,7 @@ TEST_F(Sessions, SlowLoadingAndBadFilesLeaveTheSceneThatWasShown) {
   release.set_value();
   ASSERT_EQ(settle(session).errors.size(), 1);
   EXPECT_NE(session.messages().at(0).text.find("slow.obj"), std::string::npos);
-  EXPECT_EQ(file_name(session.report().scene->path), "square.obj");
+  EXPECT_EQ(tensorpass::file_name(session.report().scene->path), "square.obj");
   session.dismiss(session.messages().at(0).text);
   EXPECT_TRUE(session.messages().empty());
 

@@ -6,6 +6,7 @@
 #include "apps/viewer/navigation.h"
 #include "apps/viewer/window/views.h"
 #include "apps/viewer/window/widgets.h"
+#include "base/path.h"
 
 #ifdef _WIN32
 #define TP_VIEWER_EXPORT __declspec(dllexport)
@@ -109,7 +110,7 @@ class MainLoop {
 
   std::string title() const {
     const std::shared_ptr<const SceneInfo>& scene = session_.report().scene;
-    return (scene ? file_name(scene->path) + " - " : "") + "tensorpass" +
+    return (scene ? tensorpass::file_name(scene->path) + " - " : "") + "tensorpass" +
            (session_.settled() && !edited_ ? "" : " (working)");
   }
 

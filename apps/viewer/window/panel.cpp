@@ -10,7 +10,8 @@
 #include "apps/viewer/files.h"
 #include "apps/viewer/window/views.h"
 #include "apps/viewer/window/widgets.h"
-#include "base/stopwatch.h"
+#include "base/median.h"
+#include "base/path.h"
 
 namespace viewer {
 namespace {
@@ -38,7 +39,7 @@ void draw_comparison(Session& session) {
 // Both set-ups get the same light.
 void draw_environment(Request& request, size_t front) {
   row("Environment");
-  text(request.environment.empty() ? "the scene's own sky" : file_name(request.environment));
+  text(request.environment.empty() ? "the scene's own sky" : tensorpass::file_name(request.environment));
   if (!request.environment.empty() && ImGui::Button("Use the scene's own sky")) request.environment.clear();
   float intensity = request.setups[front].settings.environment_intensity;
   float degrees = glm::degrees(request.setups[front].settings.environment_rotation);
@@ -113,7 +114,7 @@ void draw_scene(Session& session) {
   const std::string path = path_field("Open a file: type its path, or drop it");
   if (!path.empty()) session.open({path});
   row("Scene");
-  text(scene ? file_name(scene->path) : "none");
+  text(scene ? tensorpass::file_name(scene->path) : "none");
   draw_environment(session.request, session.controls.front);
   draw_resolution(session.request);
   ImGui::Checkbox("Reload files as they change", &session.request.hot_reload);
@@ -145,7 +146,7 @@ void draw_sources(Session& session) {
     if (!side.contents) continue;
     for (const PassInfo& pass : side.contents->passes) {
       if (pass.tensors.empty() || !passes.insert(pass.path).second) continue;
-      ImGui::SeparatorText(("Tensors of " + file_name(pass.path)).c_str());
+      ImGui::SeparatorText(("Tensors of " + tensorpass::file_name(pass.path)).c_str());
       for (const auto& [name, shape] : pass.tensors) {
         if (choice(name + "  " + format_shape(shape), pick.pass == pass.path && pick.name == name))
           pick = {name, pass.path};
@@ -245,7 +246,7 @@ void list_times(const std::deque<std::shared_ptr<const FrameTimes>>& frames) {
     ImGui::GetWindowDrawList()->AddRectFilled(corner, corner + ImVec2(em(0.7F), em(0.7F)),
                                               ImGui::GetColorU32(ImPlot::GetColormapColor(index++)), 2);
     ImGui::SetCursorPosX(ImGui::GetCursorPosX() + em(1.1F));
-    line(file_name(entry.first), milliseconds);
+    line(tensorpass::file_name(entry.first), milliseconds);
     total += milliseconds;
   }
   line("In all", total);

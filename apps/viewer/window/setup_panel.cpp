@@ -7,6 +7,7 @@
 #include "apps/viewer/files.h"
 #include "apps/viewer/window/views.h"
 #include "apps/viewer/window/widgets.h"
+#include "base/path.h"
 
 namespace viewer {
 namespace {
@@ -70,7 +71,7 @@ PassAction draw_pass(Setup& setup, PassChoice& pass, const PassInfo* running) {
   ImGui::PushID(pass.id);
   ImGui::BeginChild("pass", {}, ImGuiChildFlags_Borders | ImGuiChildFlags_AutoResizeY, ImGuiWindowFlags_NoNavInputs);
   const float buttons = ImGui::GetCursorPosX() + ImGui::GetContentRegionAvail().x - 2 * ImGui::GetFrameHeight() - 2;
-  checkbox(file_name(pass.path), pass.enabled);
+  checkbox(tensorpass::file_name(pass.path), pass.enabled);
   tooltip(pass.path);
   ImGui::SameLine(buttons);
   ImGui::BeginDisabled(&pass == setup.passes.data());

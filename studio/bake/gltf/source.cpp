@@ -1,6 +1,7 @@
 // Opens a scene for baking.
 #include "studio/bake/gltf/source.h"
 
+#include "base/path.h"
 #include "render/scene/formats.h"
 #include "render/scene/load.h"
 #include "studio/bake/gltf/export.h"
@@ -54,7 +55,7 @@ BakeSource decode_source(std::span<const std::byte> file, const std::string& pat
 }
 
 BakeSource open_source(const std::string& name) {
-  if (name.starts_with("builtin:")) return source_from_scene(render::load_scene(name), name);
+  if (tensorpass::is_builtin(name)) return source_from_scene(render::load_scene(name), name);
   return decode_source(kit::read_file(name), name);
 }
 
