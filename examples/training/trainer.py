@@ -146,8 +146,8 @@ class Trainer:
 
 def export(network: nn.Module, recipe: Recipe, clips: Clip, path: Path) -> None:
     """The example is a real frame, with the history that the frames before it left."""
-    examples: list[Tensors] = []
-    hook = network.register_forward_pre_hook(lambda _, __, tensors: examples.append(tensors), with_kwargs=True)
+    examples: list[tuple[Tensor, ...]] = []
+    hook = network.register_forward_pre_hook(lambda _, tensors: examples.append(tensors))
     with torch.no_grad():
         Unrolled(network, recipe.bindings, recipe.history)(map_clips(clips, lambda tensor: tensor[:1, :4].cpu()))
     hook.remove()
