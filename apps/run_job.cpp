@@ -77,8 +77,13 @@ Job load_job(const std::string& path, const std::vector<std::string>& inputs, co
 
   std::vector<tp::RawTensor> raw;
   const auto make_raw = [&](NamedPath& given, const Ports& ports, tp_direction direction, const tp::Shape& shape) {
-    raw.push_back({.direction = direction, .name = find_port(ports, given.name).tensor, .shape = shape});
-    given.name = raw.back().name;
+    const tp::Port& port = find_port(ports, given.name);
+    // The library can say more of a port's name, but takes it for a tensor's if there is one.
+    const bool by_tensor = direction == TP_OUTPUT || std::ranges::any_of(ports, [&](const tp::Port& other) {
+                             return std::string_view(other.tensor) == port.name;
+                           });
+    raw.push_back({.direction = direction, .name = by_tensor ? port.tensor : port.name, .shape = shape});
+    given.name = port.tensor;
   };
   for (NamedPath& given : job.inputs) {
     if (const auto shape = tensor_shape(given.path))

@@ -56,11 +56,20 @@ std::string with_material_entry(const std::string& source) {
       kept(".emission"));
 }
 
+bool mentions_material(const std::string& source) {
+  return std::ranges::any_of(tensorpass::split_lines(source), [](std::string_view line) {
+    return !line.starts_with("#line") && line.substr(0, line.find("//")).find("material") != std::string_view::npos;
+  });
+}
+
 std::vector<ScreenShader::Stage> compile_stages(ShaderKind kind, const std::string& path) {
   const std::string source = read_glsl(path, true);
   if (kind == ShaderKind::Ssao && source.find("render/variants/ssao_main.glsl") == std::string::npos) {
     kit::refuse("{}: it is not a version of the renderer's SSAO\n  'tensorpass simplify builtin:ssao' writes some",
                 path);
+  }
+  if (kind == ShaderKind::Material && !mentions_material(source)) {
+    kit::refuse("{}: it has no material function\n  define void material(Point point, inout Material surface)", path);
   }
   const std::string whole = kind == ShaderKind::Ssao ? source : with_material_entry(source);
   std::vector<ScreenShader::Stage> stages;

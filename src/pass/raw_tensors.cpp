@@ -11,6 +11,11 @@
 namespace tensorpass {
 namespace {
 
+bool only_warps(const PassStage& stage, const PortInfo& port) {
+  const auto input = std::ranges::find(stage.bindings.inputs, port.tensor, &InputBinding::tensor);
+  return port.kind == PortKind::Image && std::ranges::count(input->sources, port.name, &ImageSource::current_name) == 0;
+}
+
 // A name is a tensor's before it is a port's.
 size_t find_raw_tensor(const PassDescription& pass, const PassStage& stage, const std::string& name, bool is_input) {
   const std::vector<TensorSignature>& tensors = is_input ? stage.model->inputs : stage.model->outputs;
@@ -19,12 +24,21 @@ size_t find_raw_tensor(const PassDescription& pass, const PassStage& stage, cons
   for (const TensorSignature& tensor : tensors) names.emplace_back(tensor.name);
   auto found = std::ranges::find(names, name);
   const auto port = name.empty() ? ports.begin() : std::ranges::find(ports, name, &PortInfo::name);
-  if (found == names.end() && port != ports.end()) found = std::ranges::find(names, port->tensor);
-  if (found == names.end()) {
-    fail(ErrorCode::InvalidInput, "{}: there is no {} '{}'{}", pass.path, is_input ? "input" : "output", name,
-         suggest(name, names));
+  if (found == names.end() && port != ports.end()) {
+    if (is_input && only_warps(stage, *port)) {
+      fail(ErrorCode::InvalidInput,
+           "{}: '{}' only warps '{}', so it cannot be a raw tensor\n  give it as an image, such as .exr", pass.path,
+           port->name, port->tensor);
+    }
+    found = std::ranges::find(names, port->tensor);
   }
-  return static_cast<size_t>(found - names.begin());
+  if (found != names.end()) return static_cast<size_t>(found - names.begin());
+  const char* side = is_input ? "input" : "output";
+  if (pass.stages.size() > 1) {
+    fail(ErrorCode::InvalidInput, "{}: a raw {} must be the {} stage's, and that has no '{}'{}", pass.path, side,
+         is_input ? "first" : "last", name, suggest(name, names));
+  }
+  fail(ErrorCode::InvalidInput, "{}: there is no {} '{}'{}", pass.path, side, name, suggest(name, names));
 }
 
 // Other extents may differ from those declared, and the importer adapts the network to them where it can.

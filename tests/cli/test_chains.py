@@ -211,6 +211,21 @@ def test_one_past_image_can_be_read_both_warped_and_as_it_was(tensorpass):
     assert_allclose(results(2)[1][:, :7], np.dstack([frames[0][:, 1:], frames[0][:, :7]]), atol=1e-6)
 
 
+def test_an_array_for_what_is_no_tensor_of_the_first_stage_is_refused(tensorpass):
+    accumulator()
+    png("in.png")
+    np.save("m.npy", np.zeros((1, 3, 4, 4), np.float32))
+    Path("p.toml").write_text(ONE + 'inputs.last = { history = "y", warp = "motion" }')
+    assert "'motion' only warps 'last'" in tensorpass.refusal(
+        "run", "p.toml", "-i", "x=in.png", "-i", "motion=m.npy", "-o", "o.png"
+    )
+    stage = f"[[stages]]\n{ONE}inputs.last."
+    Path("p.toml").write_text(f'{stage}history = "y"\noutputs.y.image = "x"\n{stage}image = "mask"')
+    assert "must be the first stage's, and that has no 'mask'" in tensorpass.refusal(
+        "run", "p.toml", "-i", "x=in.png", "-i", "mask=m.npy", "-o", "o.png"
+    )
+
+
 def test_an_image_that_is_fed_back_cannot_be_a_raw_tensor(tensorpass):
     accumulator()
     Path("p.toml").write_text(ONE + 'inputs.last.image = "final@-1"\noutputs.y.image = "final"')

@@ -177,6 +177,11 @@ def test_the_first_releases_manifest_is_chosen_from_by_distance(on_vulkan):
     assert ((both == near).all(-1) | (both == far).all(-1)).all()
 
 
+def test_a_file_with_no_material_function_is_named(on_vulkan):
+    Path("material.glsl").write_text("// no material yet\n")
+    assert "define void material(" in on_vulkan.refusal(*RENDER, "--material", "material.glsl", "-o", "a.png")
+
+
 def test_refusals_name_the_cause_and_write_nothing(on_vulkan):
     def refusal(shader, *more):
         message = on_vulkan.refusal("simplify", shader, "-o", "out", *more)
