@@ -172,7 +172,7 @@ class Runner::Frame {
 
  private:
   struct Slot {
-    tp::Port port;
+    tp::Port port{};
     std::string name;
     std::vector<int64_t> shape;
     GpuImage image;
@@ -315,12 +315,20 @@ Runner::Frame& Runner::frame_for(std::span<const HostValue> inputs, VkFormat ima
   return *frame_;
 }
 
+void Runner::run_recorded(const std::function<void(Recorder&)>& record) {
+  // After a failure it is destroyed, and so waits for whatever it had submitted.
+  auto recorder = idle_recorder_ ? std::move(idle_recorder_) : std::make_unique<Recorder>(*host_.device());
+  recorder->begin();
+  record(*recorder);
+  finish_frame(*recorder, pass_);
+  idle_recorder_ = std::move(recorder);
+}
+
 std::vector<HostValue> Runner::run(std::span<const HostValue> inputs, const Moment& moment) {
   Frame& frame = frame_for(inputs, VK_FORMAT_R32G32B32A32_SFLOAT);
   frame.set_inputs(inputs);
   if (host_.device() == nullptr) return frame.run_on_host(pass_, moment);
-  Recorder recorder(*host_.device());
-  run_frame(recorder, pass_, frame.bindings(moment));
+  run_recorded([&](Recorder& recorder) { recorder.record(pass_, frame.bindings(moment)); });
   return frame.download_outputs();
 }
 
@@ -329,14 +337,13 @@ void Runner::run_on_device(std::span<const HostValue> inputs, const Moment& mome
   if (host_.device() == nullptr) fail(ErrorCode::Unavailable, "there is no Vulkan device: {}", host_.device_error());
   Frame& frame = frame_for(inputs, VK_FORMAT_R32G32B32A32_SFLOAT);
   frame.set_parameters(inputs);
-  Recorder recorder(*host_.device());
-  recorder.begin();
-  fill(recorder, frame.device_inputs());
-  recorder.barrier();
-  recorder.record(pass_, frame.bindings(moment));
-  recorder.barrier();
-  take_outputs(recorder, frame.device_outputs());
-  finish_frame(recorder, pass_);
+  run_recorded([&](Recorder& recorder) {
+    fill(recorder, frame.device_inputs());
+    recorder.barrier();
+    recorder.record(pass_, frame.bindings(moment));
+    recorder.barrier();
+    take_outputs(recorder, frame.device_outputs());
+  });
 }
 
 Timings Runner::time(std::span<const HostValue> inputs, const TimingOptions& options) {

@@ -83,6 +83,8 @@ class Runner {
   class Frame;
   using Shapes = std::map<std::string, std::vector<int64_t>>;  // of the inputs that are not parameters
 
+  // Records, submits and waits.
+  void run_recorded(const std::function<void(Recorder&)>& record);
   Frame& frame_for(std::span<const HostValue> inputs, VkFormat image_format);
 
   const Host& host_;
@@ -90,6 +92,7 @@ class Runner {
   tp::Pass pass_;
   bool times_launches_;
   std::unique_ptr<Frame> frame_;
+  std::unique_ptr<Recorder> idle_recorder_;  // making one takes a driver longer than a small frame does
   std::optional<Shapes> reserved_;
   double reserve_milliseconds_ = 0;
 };

@@ -358,8 +358,8 @@ typedef struct tp_stream_call {
 } tp_stream_call;
 
 /* Runs inside tp_pass_launch, with the device's primary CUDA context current, and enqueues its work on `call->stream`.
- * With no stream, it does the work before it returns. Returns NULL, or else a message, which is copied and fails the
- * job. */
+ * That lasts as long as the tp_context and its passes. With no stream, it does the work before it returns. Returns
+ * NULL, or else a message, which is copied and fails the job. */
 typedef const char* (*tp_stream_callback)(void* user_data, const tp_stream_call* call);
 
 /* For a stage or an operator that has callback = "NAME". */

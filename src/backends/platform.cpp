@@ -5,7 +5,7 @@
 #include "backends/targets.h"
 #include "base/parallel.h"
 #include "base/stopwatch.h"
-#include "gpu/cuda/driver.h"
+#include "gpu/cuda/stream_pool.h"
 #include "gpu/vulkan/glsl.h"
 
 namespace tensorpass {
@@ -53,6 +53,10 @@ const CudaDevice& Platform::cuda_device() const {
 
 const CudaContext& Platform::cuda_context() const {
   return cuda_context_.get([&] { return CudaContext(cuda_driver(), cuda_device().handle); });
+}
+
+const StreamPool& Platform::cuda_streams() const {
+  return cuda_streams_.get([&] { return StreamPool(cuda_context()); });
 }
 
 // The lack of a compiler is not kept, since a later pass may bring a package.

@@ -20,6 +20,7 @@ namespace tensorpass {
 class CudaContext;
 class CudaDriver;
 class Package;
+class StreamPool;
 struct CudaDevice;
 
 // Thread-safe.
@@ -42,6 +43,7 @@ class Platform {
   const CudaDriver& cuda_driver() const;
   const CudaDevice& cuda_device() const;  // the one that is device()
   const CudaContext& cuda_context() const;
+  const StreamPool& cuda_streams() const;
   // The device as a CUDA target, once VK_NVX_binary_import has passed its self-test. After the first time on a driver
   // this comes from the cache, and needs neither the CUDA driver nor NVRTC. Nor is NVRTC needed if `package` suits.
   const Target& binary_import_target(const Package* package = nullptr) const;
@@ -63,6 +65,7 @@ class Platform {
   Lazy<CudaDriver> cuda_driver_;
   Lazy<CudaDevice> cuda_device_;
   Lazy<CudaContext> cuda_context_;
+  Lazy<StreamPool> cuda_streams_;
   Lazy<Target> binary_import_target_;
   SharedObjects shared_;
 };

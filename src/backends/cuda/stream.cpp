@@ -43,7 +43,7 @@ SharedStream::SharedStream(const DetourContext& context)
       arena_(context.loaded.device(), context.arena, context_),
       ready_(share_timeline(context.loaded.device(), timelines_.ready(), context_)),
       done_(share_timeline(context.loaded.device(), timelines_.done(), context_)),
-      stream_(create_stream(context_)),
+      stream_(context.platform.cuda_streams()),
       watchdog_(context_, stream_.get(), ready_.get(), timelines_) {}
 
 void SharedStream::run_split(uint64_t value, const std::function<void()>& enqueue) {

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "backends/detour.h"
+#include "gpu/cuda/stream_pool.h"
 #include "gpu/interop/interop.h"
 
 namespace tensorpass {
@@ -55,7 +56,7 @@ class SharedStream {
   const Timelines& timelines_;
   SharedMemory arena_;
   CudaOwned<CUexternalSemaphore> ready_, done_;
-  CudaOwned<CUstream> stream_;
+  StreamPool::Loan stream_;
   Watchdog watchdog_;
 };
 
