@@ -120,6 +120,7 @@ void capture_command(const CaptureOptions& options) {
 
   uint64_t missing = 0;
   for (uint32_t sequence = first; sequence < end; ++sequence) {
+    folder.check_origin(sequence);
     missing += folder.missing_frames(sequence);
   }
   std::optional<Progress> progress(std::in_place, missing, "frames", !options.pass.quiet);

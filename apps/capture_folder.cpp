@@ -111,20 +111,34 @@ nlohmann::json read_manifest(const std::string& path) {
   return nlohmann::json::parse(kit::tidy_json(bytes));
 }
 
+std::string text_at(const nlohmann::json& object, const char* key) {
+  return object.contains(key) && object[key].is_string() ? object[key].get<std::string>() : "";
+}
+
+// A power cut, or a copy to a full disk, leaves empty files.
+bool has_contents(const std::string& path) {
+  std::error_code error;
+  return file_size(tensorpass::native_path(path), error) > 0 && !error;
+}
+
 bool is_unfinished_file(const std::string& name) { return name.starts_with(tensorpass::kTemporaryPrefix); }
 
 }  // namespace
 
 CaptureFolder::CaptureFolder(std::string path, const CapturePlan& plan) : path_(std::move(path)), plan_(plan) {
   if (path_.empty()) kit::refuse("-o needs a folder's name");
-  const std::string manifest = dump(describe_plan(plan));
+  Json manifest = describe_plan(plan);
   const std::string file = path_ + "/capture.json";
   // In this order, since another shard may be starting in the same folder.
   const bool is_empty = std::ranges::all_of(tensorpass::list_folder(path_), is_unfinished_file);
   if (tensorpass::file_exists(file)) {
-    check_same_plan(file, read_manifest(file), nlohmann::json::parse(manifest));
+    const nlohmann::json found = read_manifest(file);
+    check_same_plan(file, found, nlohmann::json::parse(dump(manifest)));
+    id_ = text_at(found, "id");
   } else if (is_empty) {
-    kit::write_text(file, manifest);
+    id_ = tensorpass::digest({dump(manifest)});
+    manifest["id"] = id_;
+    kit::write_text(file, dump(manifest));
   } else {
     kit::refuse("{}: the folder has files, and is not a capture\n  choose a new or an empty one", path_);
   }
@@ -141,8 +155,8 @@ std::string CaptureFolder::target_file(uint32_t sequence, const std::string& nam
 }
 
 bool CaptureFolder::has_frame(uint32_t sequence, uint32_t frame) const {
-  const auto has_image = [&](const auto& name) { return tensorpass::file_exists(image_file(sequence, name, frame)); };
-  const auto has_target = [&](const auto& name) { return tensorpass::file_exists(target_file(sequence, name, frame)); };
+  const auto has_image = [&](const auto& name) { return has_contents(image_file(sequence, name, frame)); };
+  const auto has_target = [&](const auto& name) { return has_contents(target_file(sequence, name, frame)); };
   return std::ranges::all_of(plan_.images, has_image) && std::ranges::all_of(plan_.targets, has_target);
 }
 
@@ -153,7 +167,19 @@ uint32_t CaptureFolder::missing_frames(uint32_t sequence) const {
 }
 
 bool CaptureFolder::has_sequence(uint32_t sequence) const {
-  return tensorpass::file_exists(folder(sequence) + "/sequence.json") && missing_frames(sequence) == 0;
+  return has_contents(folder(sequence) + "/sequence.json") && missing_frames(sequence) == 0;
+}
+
+void CaptureFolder::check_origin(uint32_t sequence) const {
+  const std::string file = folder(sequence) + "/sequence.json";
+  if (id_.empty() || !has_contents(file)) return;
+  const kit::Bytes bytes = kit::read_file(file);
+  const auto found = nlohmann::json::parse(kit::tidy_json(bytes), nullptr, false);
+  if (!found.is_object()) kit::refuse("{}: it is damaged\n  remove it, and run this again", file);
+  if (const std::string origin = text_at(found, "capture"); !origin.empty() && origin != id_) {
+    kit::refuse("{}: it was captured with other options than the rest\n  move it out of this capture",
+                folder(sequence));
+  }
 }
 
 void CaptureFolder::tidy(uint32_t sequence) const {
@@ -180,7 +206,8 @@ void CaptureFolder::finish(uint32_t sequence, std::span<const CapturedFrame> fra
                     {"env_rotation", glm::degrees(frame.environment_rotation)},
                     {"env_intensity", frame.environment_intensity}});
   }
-  kit::write_text(folder(sequence) + "/sequence.json", dump({{"scene", sequence / plan_.sequences}, {"frames", list}}));
+  kit::write_text(folder(sequence) + "/sequence.json",
+                  dump({{"capture", id_}, {"scene", sequence / plan_.sequences}, {"frames", list}}));
 }
 
 }  // namespace app

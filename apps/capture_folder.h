@@ -39,6 +39,9 @@ class CaptureFolder {
   uint32_t missing_frames(uint32_t sequence) const;
   bool has_sequence(uint32_t sequence) const;
 
+  // Refuses a sequence that was copied here from a capture of another plan.
+  void check_origin(uint32_t sequence) const;
+
   // Removes what a killed run was in the middle of writing.
   void tidy(uint32_t sequence) const;
   void finish(uint32_t sequence, std::span<const CapturedFrame> frames) const;
@@ -47,6 +50,7 @@ class CaptureFolder {
   std::string folder(uint32_t sequence) const;
 
   std::string path_;
+  std::string id_;  // of the manifest, as it was first written; empty if it has none
   const CapturePlan& plan_;
 };
 

@@ -8,7 +8,6 @@ import subprocess
 import time
 from pathlib import Path
 
-import mitsuba
 import numpy as np
 import pytest
 
@@ -18,6 +17,8 @@ RELEASED = Path(__file__).with_name("first_release_capture")
 
 
 def read(path):
+    import mitsuba  # not sooner: it loads the system's C++ runtime, which is too old for other tests' onnx
+
     return np.array(mitsuba.Bitmap(str(path)), np.float32)
 
 
@@ -104,8 +105,16 @@ def test_a_killed_run_resumes(on_vulkan, whole):
 def test_a_lost_file_is_made_again(on_vulkan, whole):
     shutil.copytree(whole, "c")
     Path("c/00002/images/motion/00002.exr").unlink()
-    assert on_vulkan.json("capture", *SCENES, *OPTIONS, "-o", "c")["frames_written"] == 1
+    Path("c/00002/images/color/00003.exr").write_bytes(b"")
+    Path("c/00003/sequence.json").write_bytes(b"")
+    assert on_vulkan.json("capture", *SCENES, *OPTIONS, "-o", "c")["frames_written"] == 2
     assert contents("c") == contents(whole)
+
+
+def test_a_shard_of_another_plan_is_noticed(on_vulkan, whole):
+    on_vulkan("capture", *SCENES, *OPTIONS, "--exposure", 1, "--shard", "1/4", "-o", "c")
+    shutil.copy(whole / "capture.json", "c")
+    assert "00001: it was captured with other options" in on_vulkan.refusal("capture", *SCENES, *OPTIONS, "-o", "c")
 
 
 def test_a_warm_up_leaves_out_the_first_frames(on_vulkan, whole):

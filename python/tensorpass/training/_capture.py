@@ -23,7 +23,10 @@ class Recording:
 
     def read(self, kind: str, name: str, frame: int) -> torch.Tensor:
         """Of "images" or "targets", as the file has it: (channels, height, width)."""
-        return torch.from_numpy(read_image(self.folder / kind / name / f"{frame:05}.exr")).permute(2, 0, 1)
+        try:
+            return torch.from_numpy(read_image(self.folder / kind / name / f"{frame:05}.exr")).permute(2, 0, 1)
+        except InputError as error:
+            raise InputError(f"{error}\n  remove it, and run the same 'tensorpass capture' again") from None
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,11 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path}: not JSON: {error}") from None
 
 
-def read_recording(folder: Path, frames: int) -> Recording:
-    jitter = [
-        (float(frame["jitter"][0]), float(frame["jitter"][1]))
-        for frame in read_json(folder / "sequence.json")["frames"]
-    ]
+def read_recording(folder: Path, frames: int, capture_id: str | None) -> Recording:
+    sequence = read_json(folder / "sequence.json")
+    jitter = [(float(frame["jitter"][0]), float(frame["jitter"][1])) for frame in sequence["frames"]]
+    if capture_id is not None and sequence.get("capture", capture_id) != capture_id:
+        raise InputError(f"{folder}: it was captured with other options than the rest\n  move it out of this capture")
     if len(jitter) != frames:
         raise InputError(f"{folder}: it has {len(jitter)} frames, and the capture's manifest says {frames}")
     return Recording(folder, jitter)
@@ -65,8 +68,8 @@ def read_capture(folder: Path) -> Capture:
             raise InputError(f"{path}: this is a version {manifest['version']} capture\n  upgrade tensorpass")
         width, height = manifest["size"]
         frames, planned = manifest["frames"], manifest["sequences"]
-        finished = sorted(folder.glob("[0-9]" * 5 + "/sequence.json"))
-        recordings = [read_recording(file.parent, frames) for file in finished]
+        finished = [file for file in sorted(folder.glob("[0-9]" * 5 + "/sequence.json")) if file.stat().st_size > 0]
+        recordings = [read_recording(file.parent, frames, manifest.get("id")) for file in finished]
         capture = Capture(folder, width, height, frames, manifest["images"], manifest["targets"], recordings)
     except (LookupError, TypeError) as error:
         raise InputError(f"{folder}: a key of its JSON files is missing or of the wrong kind: {error}") from None
