@@ -266,7 +266,7 @@ OutputBinding read_output(const Setting& table, const TensorSignature& tensor, c
   const int64_t declared = image_channels(extents, binding.layout);
   const int64_t channels = count_channels(table, declared >= 1 && declared <= 4 ? declared : 3);
   check_channel_count(table, tensor, declared, channels);
-  binding.encoding = default_output_encoding(tensor, channels, source);
+  binding.encoding = default_output_encoding(tensor, binding.port, channels, source);
   Content content = binding.encoding.content;
   const Setting* letters = table.find("channels");
   if (letters != nullptr && read_channels(*letters) == "y") content = Content::Color;

@@ -128,7 +128,8 @@ class Writer {
     set(kPortKindNames[static_cast<size_t>(binding.kind)], in_quotes(binding.port));
     if (binding.kind != PortKind::Image) return;
     choose("layout", kLayoutNames, binding.layout);
-    const Encoding mirrored = default_output_encoding(tensor, std::ssize(binding.encoding.channels), source);
+    const Encoding mirrored =
+        default_output_encoding(tensor, binding.port, std::ssize(binding.encoding.channels), source);
     // Left unsaid, these keep up with an edit to the input.
     if (source != nullptr && binding.encoding == mirrored && mirrored == source->encoding) {
       line("# content, channels, transfer, scale and offset are the source's, undone, unless they are set here.");

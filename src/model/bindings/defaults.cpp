@@ -159,9 +159,14 @@ const ImageSource* default_source(std::span<const InputBinding> inputs, std::str
   return chosen;
 }
 
-Encoding default_output_encoding(const TensorSignature& tensor, int64_t channels, const ImageSource* source) {
-  if (channels >= 3 && mentions_normals(tensor.name)) return default_encoding(Content::Normal, channels, tensor);
+Encoding default_output_encoding(const TensorSignature& tensor, std::string_view port, int64_t channels,
+                                 const ImageSource* source) {
+  const std::string_view name = source != nullptr && source->image == port ? std::string_view() : port;
+  if (channels >= 3 && (mentions_normals(tensor.name) || mentions_normals(name)))
+    return default_encoding(Content::Normal, channels, tensor);
   const bool from_color = source != nullptr && source->encoding.content == Content::Color;
+  if (channels >= 3 && !from_color && mentions(name, {"color", "colour", "radiance"}))
+    return default_encoding(Content::Color, channels, tensor);
   const bool same_channels = source != nullptr && std::ssize(source->encoding.channels) == channels;
   if (same_channels && !source->depth && !source->motion) return source->encoding;
   Encoding encoding = default_encoding(channels >= 3 ? Content::Color : Content::Data, channels, tensor);

@@ -30,8 +30,9 @@ inline bool gives_frame(const ImageSource& source, Zoom zoom) {
 const ImageSource* find_source(std::span<const InputBinding> inputs, std::string_view image);
 // The image that an output of this name is taken to be a picture of; null if there are no images.
 const ImageSource* default_source(std::span<const InputBinding> inputs, std::string_view output_name);
-// Mirrors `source`, which may be null, as far as the channel counts allow.
-Encoding default_output_encoding(const TensorSignature& tensor, int64_t channels, const ImageSource* source);
+// Mirrors `source`, which may be null, as far as the channel counts and the names allow.
+Encoding default_output_encoding(const TensorSignature& tensor, std::string_view port, int64_t channels,
+                                 const ImageSource* source);
 
 OutputBinding buffer_output(const TensorSignature& tensor);
 bool looks_like_image(const TensorSignature& tensor, const Extents& extents);
