@@ -2,6 +2,7 @@
 
 Each frame is rendered with the pass and without it, and the module is then run alone on the second picture, which must
 give the first. The overhead is the first time less the other two. All are by the clock, and wait for the GPU.
+A stall that both frames share would cancel, so the whole pass, module included, is also timed by the GPU's timestamps.
 """
 
 import argparse
@@ -52,7 +53,7 @@ def measure_frame(module: Sharpen, live: tensorpass.Renderer, plain: tensorpass.
         "plain_frame_ms": plain_ms,
         "module_ms": module_ms,
         "overhead_ms": frame_ms - plain_ms - module_ms,
-        "pass_by_timestamps_ms": live.times["Sharpen"],
+        "whole_pass_on_gpu_ms": live.times["Sharpen"],
     }
 
 

@@ -12,7 +12,7 @@ struct UserPassDesc {
   std::optional<Point> point;  // by default, from what the pass reads and writes
   bool curve = true;           // before tone mapping, compress the highlights round a network that is made for 0 to 1
   std::string backends;        // empty means auto
-  tp::PassDesc options;        // its `backends` is ignored
+  tp::PassDesc options{};      // its `backends` is ignored
   std::function<tp::Model()> load;  // optional, in place of reading `path`
   bool names_inputs = false;        // keeps what each image input is given, as the image "input PORT"
 };
@@ -31,7 +31,7 @@ struct ShaderDesc {
 
 struct PassBuffer {
   kit::Buffer buffer;
-  tp::Shape shape;
+  tp::Shape shape{};
 };
 
 struct UserPassInfo {

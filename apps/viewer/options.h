@@ -21,7 +21,7 @@ struct Hooks {
 struct Options {
   Request request;  // to start with
   kit::DeviceOptions device;
-  tp::PassDesc pass;              // for every pass, but for what a PassChoice sets
+  tp::PassDesc pass{};            // for every pass, but for what a PassChoice sets
   std::string backends = "auto";  // of a pass that is opened in the window
   std::vector<render::ShaderDesc> shaders;
   glm::uvec2 window_size{1440, 810};

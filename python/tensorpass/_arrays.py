@@ -88,9 +88,12 @@ class Place:
         """An array on the view's memory, whose bits it reads as `dtype`. It must not outlive the callback."""
         return view.numpy().view(dtype) if dtype else view.numpy()
 
-    def ordered_with(self, stream: int) -> AbstractContextManager[object]:
-        """What is enqueued inside comes after the stream's earlier work, and before its later work."""
+    def on_stream(self, stream: int) -> AbstractContextManager[object]:
+        """What is enqueued inside goes to that stream, between the earlier and the later work of the caller's."""
         return nullcontext()
+
+    def hand_over(self, arrays: Iterable[Array]) -> None:
+        """Lets the caller's stream use arrays that were made on another, and drop them while it does."""
 
 
 @dataclass
@@ -131,16 +134,23 @@ class TorchPlace(Place):
         return tensor.view(getattr(self.torch, dtype)) if dtype else tensor
 
     @contextmanager
-    def ordered_with(self, stream: int) -> Iterator[None]:
+    def on_stream(self, stream: int) -> Iterator[None]:
         if not stream:
             yield
             return
         ours, theirs = self.torch.cuda.ExternalStream(stream), self.torch.cuda.current_stream()
-        theirs.wait_stream(ours)
+        # Work on the caller's stream, waiting for ours, would keep the GPU from Vulkan for 2 ms of each frame.
+        ours.wait_stream(theirs)
         try:
-            yield
+            with self.torch.cuda.stream(ours):
+                yield
         finally:
-            ours.wait_stream(theirs)
+            theirs.wait_stream(ours)
+
+    def hand_over(self, arrays: Iterable[Array]) -> None:
+        for array in arrays:
+            if array.is_cuda:
+                array.record_stream(self.torch.cuda.current_stream(array.device))
 
 
 def place_of(arrays: Iterable[Array]) -> Place:

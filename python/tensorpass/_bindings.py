@@ -16,6 +16,8 @@ _KEYS = ("version", "precision", "fp32_nodes", "frame", "inputs", "outputs")
 
 
 def _parse(path: Path) -> Table:
+    if path.suffix.lower() == ".onnx":
+        raise InputError(f"{path} was given as the bindings, which are a dict or a pass file\n  to write it, say path=")
     try:
         data = path.read_bytes()
         return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))

@@ -6,10 +6,11 @@ import json
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from types import MethodType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,8 +21,9 @@ from tensorpass._arguments import StrPath, printable, real_number
 from tensorpass._arrays import Array, as_array, import_torch, is_floating, is_tensor, place_named, to_numpy, type_name
 from tensorpass._bindings import Bindings, read_bindings, without_empty_groups
 from tensorpass._device import log
-from tensorpass._errors import Error, ExportError, InputError, UnavailableError
-from tensorpass._network import Network, is_module
+from tensorpass._errors import Error, ExportError, InputError, UnavailableError, UnsupportedError
+from tensorpass._modules import evaluating, module_of
+from tensorpass._network import Network
 from tensorpass._pass import Options, Pass
 
 # For each input whose height and width are free, their axes.
@@ -37,6 +39,7 @@ class _Trial:
 
     inputs: list[Array]
     outputs: list[Array]
+    may_be_padded: bool = False  # if the file does not take this size
 
 
 def _import_onnx() -> Any:
@@ -57,19 +60,17 @@ def _on_cpu(value: Any) -> Any:
     return [place_named("cpu").copy(each, "float32" if is_floating(each) else type_name(each)) for each in arrays]
 
 
-def _reference_copy(module: Any) -> Any:
-    """In fp32 on the CPU, and out of DistributedDataParallel's or torch.compile's wrapper."""
-    if not is_module(module):
-        return module
-    parallel = import_torch().nn.parallel
-    if isinstance(module, parallel.DataParallel | parallel.DistributedDataParallel):
-        return _reference_copy(module.module)
-    if hasattr(module, "_orig_mod"):
-        return _reference_copy(module._orig_mod)
+def _reference_copy(function: Any) -> Any:
+    """Of a module or its method: in fp32 on the CPU, and out of any wrapper."""
+    module = module_of(function)
+    if module is None:
+        return function
     # Tensors that were computed from weights, as weight_norm keeps, cannot be copied with their history.
     computed = [each for part in module.modules() for each in vars(part).values() if is_tensor(each)]
     with import_torch().no_grad():
-        return copy.deepcopy(module, {id(each): each.clone() for each in computed}).cpu().float().eval()
+        copied = copy.deepcopy(module, {id(each): each.clone() for each in computed}).cpu().float().eval()
+    is_own_method = isinstance(function, MethodType) and function.__self__ is module
+    return MethodType(function.__func__, copied) if is_own_method else copied
 
 
 def _traceable(network: Network) -> Any:
@@ -78,7 +79,7 @@ def _traceable(network: Network) -> Any:
     class Ordered(import_torch().nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
-            self.network = network.function  # so that its weights are known
+            self.parts = import_torch().nn.ModuleList(network.modules)  # so that their weights are known
 
         def forward(self, *inputs: Array) -> tuple[Array, ...]:
             return tuple(network.call(inputs))
@@ -97,7 +98,7 @@ def _quietly() -> Iterator[None]:
 def _by_tracing(network: Network, inputs: Sequence[Array], free: FreeAxes) -> Any:
     torch = import_torch()
     module = _traceable(network)
-    if is_module(network.function) and any(isinstance(each, torch.jit.ScriptModule) for each in module.modules()):
+    if any(isinstance(each, torch.jit.ScriptModule) for each in module.modules()):
         module = torch.jit.trace(module, tuple(inputs), check_trace=False)  # the exporter cannot trace into scripts
     file = io.BytesIO()
     torch.onnx.export(
@@ -136,25 +137,44 @@ _EXPORTERS: dict[str, Callable[[Network, Sequence[Array], FreeAxes], Any]] = {
 
 
 def _try_sizes(network: Network) -> tuple[list[_Trial], FreeAxes]:
-    """The example, and a larger frame of another shape, if the module takes that."""
-    trials = [_Trial(network.grown(Fraction(1)), network.example_outputs)]
-    free = {name: axes for name in network.example if (axes := network.picture_axes(name))}
-    if not free or "size" in network.bindings.get("frame", {}):
-        return trials, {}
+    """The example; other values, in a larger frame of another shape if the module takes that; and the next size up."""
+
+    def trial(*factors: Fraction, may_be_padded: bool = False) -> _Trial:
+        outputs = network.run(network.grown(*factors, varied=True))
+        return _Trial(network.grown(*factors, varied=True), outputs, may_be_padded)
+
+    example = _Trial(network.grown(Fraction(1)), network.example_outputs)
+    if network.frame_axes() is None:
+        return [example, trial(Fraction(1))], {}
     try:
-        outputs = network.run(network.grown(*_GROWTH))
-        return [*trials, _Trial(network.grown(*_GROWTH), outputs)], free
+        trials = [example, trial(*_GROWTH)]
     except Exception as error:
         log.warning("%s is exported at the example's size alone, since it fails at another: %s", network.name, error)
-        return trials, {}
+        return [example, trial(Fraction(1))], {}
+    for _, factors in () if "multiple" in network.bindings.get("frame", {}) else network.steps():
+        with suppress(Exception):  # that is how a function refuses a size
+            trials.append(trial(*factors, may_be_padded=True))
+            break
+    return trials, {name: axes for name in network.example if (axes := network.picture_axes(name))}
 
 
 def _compare(network: Network, trial: _Trial, data: bytes, options: Options, tolerance: float) -> float:
     """The largest error of any output, as a share of its peak, or of 1 if that is more."""
     inputs = {name: to_numpy(array) for name, array in zip(network.example, trial.inputs, strict=True)}
     shapes = {name: array.shape for name, array in inputs.items()}
-    outputs = Pass(_models.open_raw("export.onnx", data, shapes, network.output_names), options).run(inputs)
     size = "at the size " + "x".join(map(str, next(iter(shapes.values()))))
+    try:
+        outputs = Pass(_models.open_raw("export.onnx", data, shapes, network.output_names), options).run(inputs)
+    except (InputError, UnsupportedError):
+        if not trial.may_be_padded:
+            raise
+        log.warning(
+            "%s runs %s, and its export does not, so such frames will be padded. Set the frame's 'multiple' to have "
+            "a live pass do the same",
+            network.name,
+            size,
+        )
+        return 0
     errors = []
     for name, tensor in zip(network.output_names, trial.outputs, strict=True):
         expected = to_numpy(tensor).astype(np.float64)
@@ -180,7 +200,7 @@ def _export_checked(network: Network, options: Options, tolerance: float) -> Any
     failures = ""
     for exporter, export_with in _EXPORTERS.items():
         try:
-            with _quietly():
+            with _quietly(), evaluating(network.modules):
                 model = export_with(network, network.grown(Fraction(1)), free)
             if dropped := network.example.keys() - {each.name for each in model.graph.input}:
                 raise InputError(f"{network.name} does not use its input {dropped.pop()!r}\n  leave it out")
@@ -201,8 +221,24 @@ def _export_checked(network: Network, options: Options, tolerance: float) -> Any
     raise ExportError(f"{network.name} could not be exported so that it gives PyTorch's results{failures}")
 
 
-def _check_bindings(path: Path, data: bytes) -> None:
-    for node in json.loads(_models.open_model(path, data).inspect(0, 0))["unsupported"]:
+def _name_free_extents(model: Any) -> None:
+    """The tracer names an output's after its last node."""
+    for output in model.graph.output:
+        free = [extent for extent in output.type.tensor_type.shape.dim if not extent.HasField("dim_value")]
+        for extent, side in zip(free, ("height", "width"), strict=True) if len(free) == 2 else ():
+            extent.dim_param = f"{output.name}_{side}"
+
+
+def _check_bindings(network: Network, path: Path, data: bytes) -> None:
+    model = _models.open_model(path, data)
+    try:
+        report = model.inspect(0, 0)
+    except (InputError, UnsupportedError) as error:
+        if network.frame_axes() is None:
+            raise
+        report = model.inspect(*reversed(network.frame()))
+        log.warning("%s will not run at 1920x1080: %s", printable(path), error)
+    for node in json.loads(report)["unsupported"]:
         log.warning("%s will run only on the cpu back end: node %r: %s", printable(path), node["name"], node["reason"])
 
 
@@ -230,8 +266,9 @@ def export(
     `example` is a tensor, a tuple of them or a mapping by name, and may be small. `bindings` is a mapping that is
     shaped like a pass file, or such a file's path. The default `path` is the module's class name with `.onnx`.
 
-    First the file is run in fp32 on `backend`, on the example and on a random frame of another size. Nothing is written
-    if an output differs from PyTorch's by more than `tolerance` of its peak. The module is left as it was.
+    First the file is run in fp32 on `backend`, on the example and on other values at other sizes. Nothing is written
+    if an output differs from PyTorch's by more than `tolerance` of its peak, or of 1 if that is more. The module is
+    left as it was.
     """
     _import_onnx()
     limit = real_number("tolerance", tolerance, 0, 1e30)
@@ -239,9 +276,12 @@ def export(
     destination = Path(f"{network.name}.onnx" if path is None else path)
     if destination.suffix.lower() in (".toml", ".tpk"):
         raise InputError(f"{destination}: that extension is not an ONNX file's\n  end the name with .onnx")
+    if destination.is_dir():
+        raise InputError(f"{destination}: that is a folder\n  give a file's name, which ends with .onnx")
     model = _export_checked(network, Options(network.name, backend, "fp32"), limit)
+    _name_free_extents(model)
     model.metadata_props.add(key=_METADATA_KEY, value=tomli_w.dumps(without_empty_groups(network.bindings)))
     data = model.SerializeToString()
-    _check_bindings(destination, data)
+    _check_bindings(network, destination, data)
     _write_atomically(destination, data)
     return destination

@@ -5,27 +5,24 @@ what is inferred where they are silent, just as its export will.
 """
 
 import math
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
-
-import tomli_w
 
 from tensorpass import _models, _native
 from tensorpass._arrays import Array, Place, TorchPlace, is_floating, type_name
 from tensorpass._bindings import Bindings, Table, read_bindings, tables, without_empty_groups
-from tensorpass._errors import Error, InputError
-from tensorpass._network import Network, input_names, is_module, name_of, parameters_of
+from tensorpass._calling import input_names, name_of, parameters_of
+from tensorpass._errors import InputError
+from tensorpass._modules import module_of
+from tensorpass._network import Network
 from tensorpass._onnx import one_node_model
 from tensorpass._pass import Options, Pass
 
 _OPERATOR = "Python"
 _TRIAL_SIDE = 64
-_MULTIPLES = (1, 2, 4, 8, 16, 32, 64)
 _CHANNELS_OF_IMAGES = {"ao": 1, "depth": 1, "motion": 2}
 
 
@@ -33,7 +30,8 @@ def _guess_shape(function: object, name: str, binding: Any) -> tuple[int, ...]:
     parts = tables(binding)
     if name == "jitter" or "parameter" in parts[0] or "value" in parts[0]:
         value = parts[0].get("value", [0, 0] if name == "jitter" else 0)
-        return (len(value),) if isinstance(value, list) else (1,)
+        shape = parts[0].get("shape", [1, len(value) if isinstance(value, list) else 1])
+        return tuple(map(abs, shape)) if isinstance(shape, list) else (shape,)  # an open extent is 1
     if any(key in part for part in parts for key in ("history", "buffer", "features", "shape", "zoom", "layout")):
         raise InputError(f"the shape of the input {name!r} of {name_of(function)} is not known\n  give an example")
     channels = sum(
@@ -47,10 +45,10 @@ def _guess_shape(function: object, name: str, binding: Any) -> tuple[int, ...]:
 def _guess_example(function: Any, bindings: Table) -> dict[str, Array]:
     """A module gets tensors like its weights, and a function NumPy arrays."""
     place, dtype = Place(), "float32"
-    if is_module(function):
+    if (module := module_of(function)) is not None:
         import torch
 
-        weights = [each for each in (*function.parameters(), *function.buffers()) if is_floating(each)]
+        weights = [each for each in (*module.parameters(), *module.buffers()) if is_floating(each)]
         like = weights[0] if weights else torch.zeros(())
         place, dtype = TorchPlace(like.device), type_name(like)
     wanted = [each for each in parameters_of(function) if each.default is each.empty or each.name in bindings["inputs"]]
@@ -99,17 +97,15 @@ class _Sizes:
 
     def __init__(self, network: Network) -> None:
         self._network = network
-        pictures = [(name, axes) for name in network.example if (axes := network.picture_axes(name))]
-        unzoomed = [each for each in pictures if "zoom" not in tables(network.bindings["inputs"].get(each[0], {}))[0]]
-        self.is_fixed = not pictures or "size" in network.bindings.get("frame", {})
         self.outputs = [[_Extent(Fraction(extent)) for extent in output.shape] for output in network.example_outputs]
         self.sides: list[str] = []
-        if self.is_fixed:
+        frame_axes = network.frame_axes()
+        self.is_fixed = frame_axes is None
+        if frame_axes is None:
             return
-        name, axes = (unzoomed or pictures)[0]
+        name, axes = frame_axes
         self.sides = [f"input_{list(network.example).index(name)}[{axis}]" for axis in axes]
-        self._frame = [network.example[name].shape[axis] for axis in axes]
-        self._extents = [[network.example[name].shape[axis] for axis in axes] for name, axes in pictures]
+        self._frame = network.frame()
         try:
             doubled = network.run(network.grown(Fraction(2)))
         except Exception as error:
@@ -130,11 +126,8 @@ class _Sizes:
 
     def multiple(self) -> int:
         """The least step in the frame's size that the function takes."""
-        for step in _MULTIPLES:
+        for step, factors in self._network.steps():
             frame = [side + step for side in self._frame]
-            factors = [Fraction(after, before) for after, before in zip(frame, self._frame, strict=True)]
-            if any((each[side] * factors[side]).denominator != 1 for each in self._extents for side in (0, 1)):
-                continue
             with suppress(Exception):  # that is how a function refuses a size
                 shapes = [list(output.shape) for output in self._network.run(self._network.grown(*factors))]
                 if shapes == [[extent.at(frame) for extent in output] for output in self.outputs]:
@@ -174,18 +167,6 @@ def _describe(network: Network) -> tuple[bytes, Table]:
     return one_node_model(_OPERATOR, network.name, inputs, outputs), settings
 
 
-def _open(network: Network) -> _native.Model:
-    model, settings = _describe(network)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "function").write_bytes(model)
-        text = tomli_w.dumps({**settings, "model": "function"}).encode()
-        try:
-            package = _models.pack(_models.open_model(Path(folder, "bindings.toml"), text))
-        except Error as error:
-            raise type(error)(str(error).replace(folder, network.name)) from None
-    return _models.unpack(network.name, package)
-
-
 @dataclass
 class _Callback:
     network: Network
@@ -193,7 +174,7 @@ class _Callback:
     def __call__(self, stream: int, inputs: list[_native.View], outputs: list[_native.View]) -> None:
         """The function gets copies, which it may change or keep."""
         network, place = self.network, self.network.place
-        with place.ordered_with(stream):
+        with place.on_stream(stream):
             types = map(type_name, network.example.values())
             results = network.run([place.copy(place.open(view, stream), next(types)) for view in inputs])
             for name, result, view in zip(network.output_names, results, outputs, strict=True):
@@ -205,16 +186,16 @@ class _Callback:
                 place.open(view, stream)[...] = place.adopt(result)
 
 
-def live(
-    function: Callable[..., Any], example: Any = None, bindings: Bindings = None, *, gpu: str | None = None
-) -> Pass:
+def live(module: Callable[..., Any], example: Any = None, bindings: Bindings = None, *, gpu: str | None = None) -> Pass:
     """Makes a pass of an `nn.Module` or any function, with the arguments that `export` takes.
 
     In each frame the function is given arrays of the example's kind, type and device; CUDA tensors never leave the
-    GPU. With no example, each parameter is the image of its name, as (1, channels, height, width). The function is
-    called a few times here, to learn its outputs' shapes.
+    GPU. With no example, each parameter is the image of its name, as (1, channels, height, width), or is
+    (1, values) if the bindings make it a parameter. The function is called a few times here, to learn its outputs'
+    shapes.
     """
     parsed = read_bindings(bindings)
-    network = _try_guessed(function, parsed) if example is None else Network(function, example, parsed)
+    network = _try_guessed(module, parsed) if example is None else Network(module, example, parsed)
+    model = _models.open_with_bindings(network.name, *_describe(network))
     backend = "cuda-interop" if network.place.is_cuda else "vulkan"
-    return Pass(_open(network), Options(network.name, backend, gpu=gpu, callback=_Callback(network)))
+    return Pass(model, Options(network.name, backend, gpu=gpu, callback=_Callback(network)))

@@ -9,6 +9,7 @@ import tomli_w
 
 from tensorpass import _native
 from tensorpass._arguments import StrPath, encode_path
+from tensorpass._errors import Error
 from tensorpass._ports import list_ports
 
 
@@ -30,6 +31,18 @@ def open_unbound(path: StrPath) -> _native.Model:
     if Path(path).suffix.lower() in (".toml", ".tpk") or not os.path.exists(path):
         return model
     return open_model(f"{Path(path).absolute()}.toml", tomli_w.dumps({"model": Path(path).name}).encode())
+
+
+def open_with_bindings(name: str, onnx: bytes, settings: Mapping[str, object]) -> _native.Model:
+    """`settings` is a pass file, less its `model`. The result needs no files."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "function").write_bytes(onnx)
+        text = tomli_w.dumps({**settings, "model": "function"}).encode()
+        try:
+            package = pack(open_model(Path(folder, "bindings.toml"), text))
+        except Error as error:
+            raise type(error)(str(error).replace(folder, name)) from None
+    return unpack(name, package)
 
 
 def tensor_names(model: _native.Model, *, outputs: bool) -> list[str]:

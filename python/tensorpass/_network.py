@@ -1,65 +1,20 @@
 """A Python function seen as a network: its tensors' names, and how to call it at any size."""
 
-import inspect
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from tensorpass._arrays import Array, as_array, is_floating, place_of, to_numpy, type_name
-from tensorpass._bindings import Table, history_names, tables
+from tensorpass._bindings import Table, tables
+from tensorpass._calling import Caller, input_names, name_of
 from tensorpass._errors import InputError
+from tensorpass._modules import evaluating, finding_modules, module_of
 
 _MOST_CHANNELS_IN_AN_IMAGE = 4
-
-
-def is_module(function: object) -> bool:
-    return any(kind.__module__ == "torch.nn.modules.module" for kind in type(function).__mro__)
-
-
-def name_of(function: object) -> str:
-    return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
-
-
-def parameters_of(function: Any) -> list[inspect.Parameter]:
-    """Those that have names."""
-    try:
-        parameters = inspect.signature(function.forward if is_module(function) else function).parameters.values()
-    except (TypeError, ValueError):
-        return []
-    return [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-
-
-def input_names(function: object, count: int, bindings: Table) -> list[str]:
-    """The parameters' names, unless the bindings have other names for them all."""
-    names = [parameter.name for parameter in parameters_of(function)][:count]
-    names += [f"input_{index}" if index else "input" for index in range(len(names), count)]
-    bound = list(bindings["inputs"])
-    return bound if len(bound) == count and not set(bound) <= set(names) else names
-
-
-def _output_names(count: int, bindings: Table) -> list[str]:
-    """Those that are listed, and then those that are only fed back."""
-    names = list(dict.fromkeys([*bindings["outputs"], *history_names(bindings)]))
-    if len(names) < count and not bindings["outputs"] and "output" not in names:
-        names.insert(0, "output")
-    if len(names) > count:
-        raise InputError(f"the bindings name the outputs {', '.join(names)}, and the function returns {count}")
-    return names + [f"output_{index}" for index in range(len(names), count)]
-
-
-@contextmanager
-def evaluating(function: Any) -> Iterator[None]:
-    training = [each for each in function.modules() if each.training] if is_module(function) else []
-    for module in training:
-        module.training = False
-    try:
-        yield
-    finally:
-        for module in training:
-            module.training = True
 
 
 class Network:
@@ -79,10 +34,12 @@ class Network:
             raise InputError(f"{self.name} has no inputs")
         self._drop_batch()
         self.place = place_of(self.example.values())
-        keywords = [each.name for each in parameters_of(function) if each.kind != each.POSITIONAL_ONLY]
-        self._by_keyword = self.example.keys() <= set(keywords)
+        self._caller = Caller(function, list(self.example), bindings)
         self.output_names: list[str] = []
-        self.example_outputs = self.run(self.grown(Fraction(1)))
+        own = module_of(function)
+        self.modules = [] if own is None else [own]
+        with finding_modules(self.modules) if own is None else nullcontext():
+            self.example_outputs = self.run(self.grown(Fraction(1)))
         if shared := self.example.keys() & set(self.output_names):
             raise InputError(
                 f"an input and an output of {self.name} are both named {shared.pop()!r}\n"
@@ -91,36 +48,42 @@ class Network:
 
     def call(self, inputs: Sequence[Array]) -> list[Array]:
         """As it is, for a tracer."""
-        if self._by_keyword:
-            result = self.function(**dict(zip(self.example, inputs, strict=True)))
-        else:
-            result = self.function(*inputs)
-        result = result._asdict() if hasattr(result, "_asdict") else result
-        if isinstance(result, Mapping):
-            self.output_names = self.output_names or list(result)
-            return [result.get(name) for name in self.output_names]
-        outputs = list(result) if isinstance(result, list | tuple) else [result]
-        self.output_names = self.output_names or _output_names(len(outputs), self.bindings)
-        if len(outputs) != len(self.output_names):
-            raise InputError(f"{self.name} returned {len(outputs)} outputs, and {len(self.output_names)} before")
-        return outputs
+        outputs = self._caller(self.function, dict(zip(self.example, inputs, strict=True)))
+        self.output_names = self.output_names or list(outputs)
+        if missing := [name for name in self.output_names if name not in outputs]:
+            raise InputError(f"{self.name} did not return its output {missing[0]!r}, which it did before")
+        return [outputs[name] for name in self.output_names]
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
-        """With no gradients, and with a module in evaluation mode."""
-        with self.place.without_gradients(), evaluating(self.function):
+        """With no gradients, and with its modules in evaluation mode."""
+        with self.place.without_gradients(), evaluating(self.modules):
             outputs = self.call(inputs)
         names = (f"the output {name!r} of {self.name}" for name in self.output_names)
         return [as_array(output, name) for output, name in zip(outputs, names, strict=True)]
 
     def _as_picture(self, name: str) -> tuple[int, int] | None:
         shape = self.example[name].shape
-        parts = tables(self.bindings["inputs"].get(name, {}))
-        if len(shape) < 3 or any(key in part for part in parts for key in ("buffer", "parameter", "shape")):
+        if len(shape) < 3 or self._has_key(name, "buffer", "parameter", "shape"):
             return None
-        layout = next((str(part["layout"]).lower() for part in parts if "layout" in part), None)
-        channels_last = layout == "nhwc" if layout else shape[-1] <= _MOST_CHANNELS_IN_AN_IMAGE < shape[-3]
-        height = len(shape) - (3 if channels_last else 2)
+        height = len(shape) - (3 if self._has_channels_last(name) else 2)
         return height, height + 1
+
+    def _has_key(self, name: str, *keys: str) -> bool:
+        return any(key in part for part in tables(self.bindings["inputs"].get(name, {})) for key in keys)
+
+    def _has_channels_last(self, name: str) -> bool:
+        shape = self.example[name].shape
+        if self._has_key(name, "layout"):
+            return str(tables(self.bindings["inputs"][name])[0].get("layout")).lower() == "nhwc"
+        if not shape[-1] <= _MOST_CHANNELS_IN_AN_IMAGE < shape[-3]:
+            return False
+        if not self._has_key(name, "history", "zoom"):
+            return True
+        # A small state of many channels looks as if they were last. It is then like the other pictures.
+        others = [
+            each for each in self.example if not self._has_key(each, "history", "zoom") and self._as_picture(each)
+        ]
+        return not others or self._has_channels_last(others[0])
 
     def _is_image(self, name: str) -> bool:
         if not (axes := self._as_picture(name)):
@@ -133,6 +96,27 @@ class Network:
         """The axes of an input's height and width, if those are free. Beside an image, a buffer's are not."""
         return self._as_picture(name) if self._is_image(name) or not any(map(self._is_image, self.example)) else None
 
+    def frame_axes(self) -> tuple[str, tuple[int, int]] | None:
+        """The input that has the frame's size, and its axes. None if no size follows the frame's."""
+        pictures = [(name, axes) for name in self.example if (axes := self.picture_axes(name))]
+        if not pictures or "size" in self.bindings.get("frame", {}):
+            return None
+        return next((each for each in pictures if not self._has_key(each[0], "zoom")), pictures[0])
+
+    def frame(self) -> list[int]:
+        """The example's height and width. There must be frame_axes."""
+        name, axes = self.frame_axes() or ("", ())
+        return [self.example[name].shape[axis] for axis in axes]
+
+    def steps(self) -> Iterator[tuple[int, list[Fraction]]]:
+        """Each multiple that the example has, from the least, and the factors that grow the frame by it once."""
+        frame = self.frame()
+        pictures = [(each.shape, axes) for name, each in self.example.items() if (axes := self.picture_axes(name))]
+        for step in (each for each in range(1, math.gcd(*frame) + 1) if math.gcd(*frame) % each == 0):
+            factors = [Fraction(side + step, side) for side in frame]
+            if all((shape[axes[side]] * factors[side]).denominator == 1 for shape, axes in pictures for side in (0, 1)):
+                yield step, factors
+
     def _drop_batch(self) -> None:
         """An example is often a batch from training, and a frame is one of those."""
         batches = {len(each) for name, each in self.example.items() if each.ndim > 3 and self._is_image(name)}
@@ -142,8 +126,11 @@ class Network:
                 for name, each in self.example.items()
             }
 
-    def grown(self, taller: Fraction, wider: Fraction | None = None) -> list[Array]:
-        """Copies of the example's inputs. Pictures that grow are random, since an example is often zeros."""
+    def grown(self, taller: Fraction, wider: Fraction | None = None, *, varied: bool = False) -> list[Array]:
+        """Copies of the example's inputs. Since an example is often zeros, pictures that grow are random.
+
+        With `varied`, all other floats change too.
+        """
         generator = np.random.default_rng(0)
         inputs = []
         for name, array in self.example.items():
@@ -154,5 +141,7 @@ class Network:
                 shape[axes[0]] = int(shape[axes[0]] * taller)
                 shape[axes[1]] = int(shape[axes[1]] * (wider or taller))
                 values = generator.random(shape) if is_floating(array) else np.resize(to_numpy(array), shape)
+            elif varied and is_floating(array):
+                values = to_numpy(array) + generator.uniform(0.1, 0.4, tuple(array.shape))
             inputs.append(self.place.copy(values, type_name(array)))
         return inputs

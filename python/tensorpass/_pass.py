@@ -180,7 +180,7 @@ class Pass:
         outputs: list[Array] = []
 
         def fill(stream: int, _: list[_native.View], views: list[_native.View]) -> None:
-            with place.ordered_with(stream):
+            with place.on_stream(stream):
                 for each, view in zip(sent, views, strict=True):
                     if each.port.kind == "image":
                         fill_rgba(place.open(view, stream), each.array)
@@ -188,7 +188,7 @@ class Pass:
                         place.open(view, stream, storage_type(each.port))[...] = each.array
 
         def take(stream: int, views: list[_native.View], _: list[_native.View]) -> None:
-            with place.ordered_with(stream):
+            with place.on_stream(stream):
                 for port, view in zip(self._outputs, views, strict=True):
                     outputs.append(self._keep(port, place.open(view, stream, storage_type(port)), given, place))
 
@@ -196,6 +196,7 @@ class Pass:
         runner.run_bridged(
             list(values), reset, jitter, {"<fill>": fill, "<take>": take, **self._options.functions()}, place.bridge
         )
+        place.hand_over(outputs)
         return outputs
 
     def _random_inputs(self, size: tuple[int, int] | None) -> dict[str, NDArray[Any]]:

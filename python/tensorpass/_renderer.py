@@ -210,7 +210,7 @@ class Renderer:
         arrays: list[Array] = []
 
         def take(stream: int, views: list[_native.View], _: list[_native.View]) -> None:
-            with place.ordered_with(stream):
+            with place.on_stream(stream):
                 arrays.extend(
                     self._keep(name, place.open(view, stream), place) for name, view in zip(names, views, strict=True)
                 )
@@ -229,6 +229,7 @@ class Renderer:
             self._times = {}
             for name, milliseconds in times:
                 self._times[name] = self._times.get(name, 0) + milliseconds
+        place.hand_over(arrays)
         arrays.extend(self._keep(name, rgba, place) for name, rgba in zip(names, downloaded, strict=False))
         return dict(zip(names, arrays, strict=True))
 

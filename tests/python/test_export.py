@@ -13,6 +13,7 @@ import tensorpass
 torch = pytest.importorskip("torch")
 onnx = pytest.importorskip("onnx")
 from networks import PLAIN, Accumulator, Filter, UNet  # noqa: E402
+from torch.nn import functional  # noqa: E402
 
 EXAMPLE = torch.zeros(1, 3, 8, 8)
 
@@ -95,6 +96,102 @@ def test_tuples_take_their_names_from_the_bindings():
     path = tensorpass.export(lambda a, b: (a + b, a * 2), (EXAMPLE, EXAMPLE), bindings, "m.onnx")
     graph = onnx.load(path).graph
     assert [each.name for each in (*graph.input, *graph.output)] == ["color", "before", "output", "state"]
+
+
+class First(torch.nn.Module):
+    def forward(self, color, albedo):
+        return color + 0 * albedo
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: torch.compile(First(), backend="eager"),
+        lambda: torch.jit.trace(First(), (EXAMPLE, EXAMPLE)),
+        lambda: lambda x, albedo: x + 0 * albedo,
+        lambda: lambda x, gain=1, *, albedo: gain * x + 0 * albedo,
+        lambda: lambda **tensors: tensors["color"] + 0 * tensors["albedo"],
+    ],
+    ids=["compiled", "traced", "one other name", "keyword", "keywords"],
+)
+def test_an_input_goes_to_the_parameter_of_its_name(make):
+    arguments = {"albedo": EXAMPLE, "color": EXAMPLE}, {"inputs": {"albedo": {}, "color": {}}}
+    images = {"color": random_image(4, 4), "albedo": random_image(4, 4, seed=1)}
+    for made in (tensorpass.live(make(), *arguments), tensorpass.load(tensorpass.export(make(), *arguments))):
+        np.testing.assert_allclose(made.run(images)["output"], images["color"], atol=0.01)
+
+
+def test_a_tuples_names_keep_to_the_parameters_that_have_them():
+    path = tensorpass.export(lambda x, albedo: x * albedo, (EXAMPLE, EXAMPLE), {"inputs": {"albedo": {}, "color": {}}})
+    assert [each.name for each in onnx.load(path).graph.input] == ["color", "albedo"]
+
+
+@pytest.mark.parametrize("wrap", [lambda module: module.forward, lambda module: lambda color: module(color)])
+def test_a_module_behind_a_function_is_evaluated_and_left_alone(wrap):
+    module, image = Filter(), random_image(4, 5)
+    before = copy.deepcopy(module.state_dict())
+    arguments = wrap(module), EXAMPLE + 1, {"inputs": {"color": PLAIN}}
+    for made in (tensorpass.live(*arguments), tensorpass.load(tensorpass.export(*arguments))):
+        np.testing.assert_allclose(made.run(image), in_pytorch(Filter(), image), atol=0.01)
+    torch.testing.assert_close(module.state_dict(), before, rtol=0, atol=0)
+    assert all(each.training for each in module.modules())
+
+
+def test_a_branch_on_a_parameter_is_not_baked_in():
+    with pytest.raises(tensorpass.ExportError, match="differs from PyTorch's"):
+        tensorpass.export(lambda color, k: color * (1 + k) + (1 if k > 0 else 0), (EXAMPLE, torch.zeros(1)))
+
+
+def test_a_size_that_only_the_module_takes_is_warned_of(caplog):
+    def joins(color):
+        blurred = functional.interpolate(functional.max_pool2d(color, 2), scale_factor=2)
+        return color + (blurred if blurred.shape == color.shape else functional.interpolate(blurred, color.shape[2:]))
+
+    tensorpass.export(joins, EXAMPLE)
+    assert "1x3x9x9, and its export does not" in caplog.text
+    caplog.clear()
+    arguments, image = (joins, EXAMPLE, {"frame": {"multiple": 2}}), random_image(5, 7)
+    exported = tensorpass.load(tensorpass.export(*arguments), precision="fp32")
+    np.testing.assert_allclose(exported.run(image), tensorpass.live(*arguments).run(image), atol=1e-4)
+    assert "its export does not" not in caplog.text
+
+
+def test_a_live_function_is_padded_as_its_export_is():
+    def thirds(color):
+        blurred = functional.interpolate(functional.avg_pool2d(color, 3), scale_factor=3)
+        return blurred - blurred.mean((2, 3), keepdim=True) + color
+
+    arguments, image = (thirds, torch.zeros(1, 3, 12, 12), {"inputs": {"color": PLAIN}}), random_image(5, 7)
+    exported = tensorpass.load(tensorpass.export(*arguments), precision="fp32")
+    np.testing.assert_allclose(exported.run(image), tensorpass.live(*arguments).run(image), atol=1e-4)
+
+
+def test_a_small_state_of_many_channels_has_them_first():
+    def remembers(color, before):
+        state = before + functional.avg_pool2d(color, 4).mean(1, keepdim=True)
+        return {"output": functional.interpolate(state[:, :3], scale_factor=4), "state": state, "loss": None}
+
+    bindings = {"inputs": {"color": PLAIN, "before": {"history": "state", "zoom": 0.25}}}
+    arguments = remembers, (EXAMPLE, torch.zeros(1, 8, 2, 2)), bindings
+    for made in (tensorpass.live(*arguments), tensorpass.load(tensorpass.export(*arguments))):
+        assert [made.run(np.full((8, 12, 3), 0.25)).mean() for _ in range(2)] == pytest.approx([0.25, 0.5], abs=1e-3)
+
+
+def test_a_network_for_small_frames_is_written_with_a_warning(caplog):
+    def attend(color):
+        tokens = color.flatten(2)
+        return (tokens @ (tokens.transpose(1, 2) @ tokens).softmax(-1)).view_as(color)
+
+    assert tensorpass.load(tensorpass.export(attend, EXAMPLE)).run(random_image(4, 6)).shape == (4, 6, 3)
+    assert "will not run at 1920x1080" in caplog.text
+
+
+def test_a_path_that_is_misplaced_or_a_folder_is_named():
+    with pytest.raises(tensorpass.InputError, match="say path="):
+        tensorpass.export(Filter(), EXAMPLE, "m.onnx")
+    with pytest.raises(tensorpass.InputError, match="is a folder"):
+        tensorpass.export(Filter(), EXAMPLE, path=Path.cwd())
 
 
 def test_an_export_that_differs_is_not_written():

@@ -1,5 +1,6 @@
 """Loading, running, timing, checking and pickling a pass."""
 
+import gc
 import json
 import logging
 import os
@@ -152,6 +153,32 @@ def test_cuda_tensors_are_ordered_against_pytorchs_stream(torch, cuda):
         torch.cuda.synchronize()
 
 
+def test_a_result_may_be_dropped_while_a_stream_still_reads_it(torch, cuda):
+    same = tensorpass.load(identity())
+    dark, bright = (torch.full((256, 256, 3), level, device=cuda) for level in (0.25, 0.75))
+    same.run(dark)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        result = same.run(dark)
+        torch.cuda._sleep(1_000_000_000)
+        copy = result.clone()
+        del result
+    same.run(bright)
+    torch.cuda.synchronize()
+    assert (copy - 0.25).abs().max() < 1e-3
+
+
+def test_new_passes_and_sizes_leave_pytorch_no_memory(torch, cuda):
+    reserved = []
+    for index in range(12):
+        tensorpass.live(torch.nn.Identity(), torch.zeros(1, 3, 8, 8, device=cuda)).run(
+            torch.zeros(512, 512 - index, 3, device=cuda)
+        )
+        gc.collect()
+        reserved.append(torch.cuda.memory_reserved())
+    assert reserved[-1] == reserved[5]
+
+
 def test_no_cuda_tensor_visits_the_host(torch, cuda, upscaler):
     image = torch.rand(64, 64, 3, device=cuda)
     upscaler.run(image)
@@ -238,6 +265,11 @@ def test_a_pickle_needs_no_files():
     os.chdir("..")
     shutil.rmtree("files")
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(pickle.loads(pickled))).run(image), expected)
+
+
+def test_a_pickle_of_the_first_release_opens():
+    doubles = pickle.loads(Path(__file__).with_name("first_release.pickle").read_bytes())
+    np.testing.assert_allclose(doubles.run(random_image(3, 4)), 2 * random_image(3, 4), atol=1e-6)
 
 
 def test_a_built_in_pass_is_loaded_and_pickled():

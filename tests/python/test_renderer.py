@@ -54,6 +54,13 @@ def test_it_gives_what_the_command_does(scene):
     assert not renderer.render("motion", frame=1)["motion"].any()
 
 
+@pytest.mark.parametrize("path", [UPSCALER, "builtin:temporal-upscaler"])
+def test_a_path_is_a_pass(scene, path):
+    by_path = tensorpass.Renderer(scene, SIZE, [path], shadows=False)
+    loaded = tensorpass.Renderer(scene, SIZE, [tensorpass.load(path)], shadows=False)
+    np.testing.assert_array_equal(by_path.render()["color"], loaded.render()["color"])
+
+
 def test_images_cross_as_tensors(plain, bridged):
     expected = plain.render(plain.images, reset=True)
     tensors = plain.render(plain.images, reset=True, device=bridged)
@@ -193,7 +200,9 @@ def test_the_benchmark_checks_each_frame(scene, torch, torch_device):
     report = json.loads(run_python(ROOT / "bench/live_pass.py", *options, TENSORPASS_VALIDATION="0"))
     print(report)
     assert report["frames"] == frames and report["largest_error"] < 2e-3
-    assert torch_device == "cpu" or report["overhead_ms"] < 0.6
+    if torch_device == "cuda":
+        assert report["overhead_ms"] < 0.6
+        assert report["whole_pass_on_gpu_ms"] - report["module_ms"] < 0.6
 
 
 def test_the_manuals_first_example(torch):

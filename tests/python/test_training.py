@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, run_python
+from conftest import ROOT, run_python, to_srgb
 
 import tensorpass
 
@@ -88,12 +88,16 @@ BINDINGS = [
 
 @pytest.mark.parametrize("binding", BINDINGS, ids=str)
 def test_inputs_are_what_the_frame_gives(capture, tmp_path, binding):
-    bindings = {"inputs": {"color": {}, "x": binding}, "outputs": {"seen": {"buffer": "seen"}}}
+    hdr = "radiance" in str(binding) or "'pu'" in str(binding)
+    bindings = {
+        "inputs": {"color": {"transfer": "log"} if hdr else {}, "x": binding},
+        "outputs": {"seen": {"buffer": "seen"}},
+    }
     inputs = CaptureDataset(capture, bindings, frames=FRAMES)[0]["inputs"]
     path = tensorpass.export(
         Echo(), {k: v[:1] for k, v in inputs.items()}, bindings, tmp_path / "m.onnx", backend="cpu"
     )
-    frames = run_sequence(path, capture, hdr="radiance" in str(binding) or "'pu'" in str(binding))
+    frames = run_sequence(path, capture, hdr)
     expected = np.concatenate([frame["seen"] for frame in frames])
     assert expected.std() > 0.01
     np.testing.assert_allclose(inputs["x"], expected, rtol=1e-4, atol=1e-4)
@@ -190,9 +194,60 @@ def test_a_crop_takes_the_same_place_from_every_tensor(capture, cache):
     assert len(places) > 1
 
 
+def test_changing_a_clip_leaves_the_cache_alone(capture):
+    dataset = CaptureDataset(capture, RECURRENT, cache="cpu")
+    for tensors in dataset[0].values():
+        for tensor in tensors.values():
+            tensor += 1
+    torch.testing.assert_close(dataset[0], CaptureDataset(capture, RECURRENT)[0])
+
+
+def test_unrolled_calls_a_network_as_live_does(capture):
+    def network(x, tint, jitter, before):
+        return x * tint + jitter[:, :1, None, None] + before, x
+
+    inputs = {"color": {}, "jitter": {"parameter": "jitter"}, "tint": {"value": [1, 2, 3], "shape": [1, 3, 1, 1]}}
+    output = {"output": {"image": "color", "transfer": "linear"}}
+    bindings = {"inputs": inputs | {"before": {"history": "state"}}, "outputs": output}
+    dataset = CaptureDataset(capture, bindings)
+    unrolled = Unrolled(network, bindings, {"state": 3})
+    result = unrolled(torch.utils.data.default_collate([dataset[0]]))[0]["output"][0, 0].movedim(0, 2)
+    live = tensorpass.live(lambda x, tint, jitter: network(x, tint, jitter, 0)[0], None, bindings | {"inputs": inputs})
+    image = tensorpass.read_image(capture / "00000/images/color/00000.exr")
+    np.testing.assert_allclose(result, live.run(image, jitter=dataset[0]["inputs"]["jitter"]), atol=1e-4)
+    with pytest.raises(tensorpass.InputError, match="through a DataLoader"):
+        unrolled(dataset[0])
+
+
+def test_a_network_that_shades_a_g_buffer_is_trained_towards_colour(capture):
+    bindings = {"inputs": {"normal": {}, "albedo": {}}, "outputs": {"shaded": {"image": "color"}}}
+    target = CaptureDataset(capture, bindings)[0]["targets"]["shaded"][0].movedim(0, 2)
+    np.testing.assert_allclose(
+        target, to_srgb(tensorpass.read_image(capture / "00000/targets/color/00000.exr")), atol=1e-5
+    )
+    assert tensorpass.live(lambda normal, albedo: albedo, None, bindings).outputs[0].content == "color"
+
+
+@pytest.mark.parametrize("binding", [{}, {"image": "color"}, {"image": "ao"}])
+def test_a_network_that_writes_ao_is_given_ao(tmp_path_factory, binding):
+    folder = tmp_path_factory.getbasetemp() / "ao"
+    options = "--sequences 1 --frames 1 --size 16x16 --ao traced --target-spp 1 --target-ao-rays 2 --no-shadows"
+    subprocess.run([PROGRAM, "capture", "builtin:clutter:2", "-o", folder, *options.split()], check=True)
+    clip = CaptureDataset(folder, {"inputs": {"x": binding}, "outputs": {"result": {"image": "ao"}}})[0]
+    ao = tensorpass.read_image(folder / "00000/images/ao/00000.exr")[..., 0]
+    assert ao.min() < ao.max()
+    np.testing.assert_allclose(clip["inputs"]["x"][0, 0], ao, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("inputs", "options", "message"),
     [
+        ({"x": {"image": "radiance"}}, {}, "radiance in sRGB"),
+        ({"x": {"image": "depth", "exposure": "auto"}}, {}, "depends on the host's format"),
+        ({"x": {"image": "color", "exposure": -1}}, {}, "exposure"),
+        ({"x": {"image": "color", "warp": "motion"}}, {}, "only history can be warped"),
+        ({"x": {"image": "color", "scale": [1, 2]}}, {}, "must have 1 or 3"),
+        ({"x": {"image": "color", "zoom": 0}}, {}, "inputs.x: a value is of the wrong kind"),
         ({"x": {"image": "ao"}}, {}, "its images have no 'ao'"),
         ({"x": {"image": "color", "transfre": "pu"}}, {}, "inputs.x: training does not take the key 'transfre'"),
         ({"x": {"image": "color", "transfer": "gamma"}}, {}, "'transfer' cannot be 'gamma'"),
@@ -209,7 +264,11 @@ def test_mistakes_are_named(capture, inputs, options, message):
 
 def test_an_unfinished_capture_warns_and_a_damaged_one_is_refused(capture, tmp_path):
     folder, bindings = shutil.copytree(capture, tmp_path / "c"), {"inputs": {"color": {}}}
-    (folder / "00001/sequence.json").unlink()
+    sequence = folder / "00001/sequence.json"
+    sequence.write_text(json.dumps(json.loads(sequence.read_text()) | {"capture": "another"}))
+    with pytest.raises(tensorpass.InputError, match="00001: it was captured with other options"):
+        CaptureDataset(folder, bindings)
+    sequence.unlink()
     with pytest.warns(match="1 of 2 sequences"):
         assert len(CaptureDataset(folder, bindings)) == FRAMES
     for text, message in [('{"version": 2}', "upgrade"), ('{"version": 1}', "missing"), ("{", "not JSON")]:
@@ -230,6 +289,7 @@ def test_a_capture_of_the_first_release_opens():
     ("recipe", "processes", "capture_options", "render_options"),
     [
         ("temporal_upscaler", 2, "--scale 2 --jitter --target-spp 2", ""),
+        ("upscaler", 0, "--scale 2 --target-spp 2", ""),
         ("ao_denoiser", 0, "--ao traced --target-spp 1 --target-ao-rays 8", "--ao traced"),
     ],
 )

@@ -30,38 +30,61 @@ class Names:
     """Which of a capture's images each port gets: the one that the renderer would give it."""
 
     def __init__(self, capture: Capture, bindings: Resolved) -> None:
-        sources, outputs = bindings.sources(), list(bindings.outputs.values())
-        ports = [each.port for each in sources] + [each.port for each in outputs]
-        colors = [source for source in sources if source.encoding.content == "color"]
-        is_hdr = "radiance" in ports or any(each.encoding.transfer not in ("linear", "srgb") for each in colors)
+        sources = bindings.sources()
+        ports = [each.port for each in sources]
         self.capture = capture
-        self.main = "radiance" if is_hdr else "color"
-        self.main_port = next((each.port for each in colors), None) if self.main not in ports else None
-        self.output_ports = [output.port for output in outputs]
-        if "color" in [source.port for source in sources]:
+        self.output_ports = [output.port for output in bindings.outputs.values()]
+        self.transfers = {each.port: each.encoding.transfer for each in reversed(sources)}  # the first of each port
+        colors = [each for each in sources if each.encoding.content == "color"]
+        is_hdr = any(self.transfers[each.port] not in ("linear", "srgb") for each in colors)
+        is_hdr = is_hdr or "radiance" in ports + self.output_ports
+        self.main = "ao" if "ao" in self.output_ports else "radiance" if is_hdr else "color"
+        if self.main == "ao" and "ao" in ports:
+            self.main_port = "ao"
+        elif {"color", self.main} & set(ports):
             self.main_port = "color"
+        else:
+            suited = sources if self.main == "ao" else colors
+            unnamed = (
+                each.port for each in suited if not named_image(each.port, each.encoding.content, capture.images)
+            )
+            self.main_port = next(unnamed, "")
 
     def image(self, source: Source) -> str:
-        port = source.port
+        port, content = source.port, source.encoding.content
         if source.step < 0 and port in self.output_ports and port not in [*self.capture.images, self.main_port]:
             raise InputError(f"'{port}@{source.step}' is the network's own result\n  bind it with history = TENSOR")
-        return self.find(port, source.encoding.content, port == self.main_port, "images")
+        name = self.main if port == self.main_port else named_image(port, content, self.capture.images) or port
+        if name == "radiance" and content == "color" and self.transfers[port] == "srgb":
+            raise InputError(
+                f"'{port}' is radiance in sRGB, before which the renderer puts a curve that other hosts do not\n"
+                "  set its 'transfer' to log, pu, pq, reinhard or linear"
+            )
+        if source.exposure is None and name in ("ao", "depth"):
+            raise InputError(f"the automatic exposure of '{port}' depends on the host's format\n  give it a number")
+        return self.held(name, "images")
 
     def target(self, output: Output) -> str:
-        return self.find(output.port, output.encoding.content, output.encoding.content == "color", "targets")
+        content, picture = output.encoding.content, "color" if self.main == "ao" else self.main
+        named = None if output.port == "color" else named_image(output.port, content, self.capture.targets)
+        return self.held(named or (picture if "color" in (content, output.port) else output.port), "targets")
 
-    def find(self, port: str, content: str, is_main: bool, kind: str) -> str:
+    def held(self, name: str, kind: str) -> str:
         names = self.capture.images if kind == "images" else self.capture.targets
-        words = [name for name in ("albedo", "depth", "motion") if name in port.lower()]
-        if port in names and port != "color":
-            return port
-        name = "normal" if content == "normal" else words[0] if words else self.main if is_main else port
         if name not in names:
             raise InputError(
                 f"{self.capture.folder}: its {kind} have no '{name}'\n"
                 f"  capture it with --{kind}, or set 'image' to one of: {', '.join(names)}"
             )
         return name
+
+
+def named_image(port: str, content: str, captured: list[str]) -> str | None:
+    """The one that a port's name or content asks for."""
+    if port in captured or port == "ao":
+        return port
+    words = (name for name in ("albedo", "depth", "motion") if name in port.lower())
+    return "normal" if content == "normal" else next(words, None)
 
 
 class ClipReader:
@@ -82,7 +105,7 @@ class ClipReader:
         return torch.tensor([self.recording.jitter[max(frame + step, 0)] for frame in self.frames], device=self.device)
 
     def moves(self, warp: Warp, step: int = 0) -> Tensor:
-        motion = self.stack("images", self.names.find("motion", "data", False, "images"), step)
+        motion = self.stack("images", self.names.held("motion", "images"), step)
         return moves_of(motion, self.jitter(step) - self.jitter(step - 1), warp)
 
     def pixels(self, source: Source) -> Tensor:
@@ -121,9 +144,10 @@ class ClipReader:
         """None if it is all history."""
         if not binding.parts:
             given = binding.value
-            return (
-                self.jitter() if given is None else torch.tensor([given] * len(self.frames), device=self.device).float()
-            )
+            values = self.jitter() if given is None else torch.tensor([given], device=self.device).float()
+            shape = binding.shape or (1, values.shape[1])
+            values = values.expand(len(self.frames), math.prod(shape))
+            return values.reshape(len(values), *(shape[1:] if len(shape) > 1 and shape[0] == 1 else shape))
         capture = self.names.capture
         extent = (math.ceil(capture.height * binding.zoom), math.ceil(capture.width * binding.zoom))
         pictures = [self.picture(part, extent) for part in binding.parts if isinstance(part, Source)]

@@ -12,6 +12,7 @@ from torch.utils.data import Dataset
 from tensorpass._bindings import Bindings, read_bindings
 from tensorpass._errors import InputError
 from tensorpass.training._capture import Capture, Recording, read_capture
+from tensorpass.training._check import check_with_library
 from tensorpass.training._clips import Clip, ClipReader, Names
 from tensorpass.training._resolve import resolve
 
@@ -33,7 +34,9 @@ class CaptureDataset(Dataset[Clip]):
         crop: int | None = None,
         cache: str | torch.device | None = None,
     ) -> None:
-        self._bindings = resolve(read_bindings(bindings))
+        table = read_bindings(bindings)
+        self._bindings = resolve(table)
+        check_with_library(table, self._bindings)
         self._crop = crop
         self._crop_step = math.lcm(*(each.zoom.denominator for each in self._bindings.inputs.values()))
         self._cache = None if cache is None else torch.device(cache)
@@ -72,15 +75,18 @@ class CaptureDataset(Dataset[Clip]):
         top, bottom = self._random_span(height)
         left, right = self._random_span(width)
 
-        def cut(tensor: Tensor, channels_last: bool = False) -> Tensor:
-            if tensor.dim() != 4:
-                return tensor
-            rows, columns = span_of(top, bottom, height, tensor.shape[2]), span_of(left, right, width, tensor.shape[3])
-            return tensor[:, :, rows, columns].movedim(1, 3 if channels_last else 1)
+        def cut(picture: Tensor, channels_last: bool = False) -> Tensor:
+            rows = span_of(top, bottom, height, picture.shape[2])
+            columns = span_of(left, right, width, picture.shape[3])
+            part = picture[:, :, rows, columns].movedim(1, 3 if channels_last else 1)
+            return part.clone(memory_format=torch.contiguous_format)  # the caller may change it
 
         inputs, outputs = self._bindings.inputs, self._bindings.outputs
         return Clip(
-            inputs={name: cut(tensor, inputs[name].channels_last) for name, tensor in whole["inputs"].items()},
+            inputs={
+                name: cut(tensor, inputs[name].channels_last) if inputs[name].parts else tensor.clone()
+                for name, tensor in whole["inputs"].items()
+            },
             targets={name: cut(tensor, outputs[name].channels_last) for name, tensor in whole["targets"].items()},
             moves={name: cut(tensor) for name, tensor in whole["moves"].items()},
         )

@@ -13,6 +13,7 @@ Table = Mapping[str, Any]
 TRANSFERS = ("linear", "srgb", "log", "reinhard", "pu", "pq")
 UNITS = ("pixels", "uv", "ndc")
 DATA_WORDS = {"albedo", "alb", "ao", "depth", "motion", "flow", "mask"}
+COLOR_WORDS = {"color", "colour", "radiance"}
 NARROW_IMAGES = {"ao": 1, "depth": 1, "motion": 2}
 ENCODING_KEYS = ("image", "content", "channels", "transfer", "scale", "offset", "layout")
 
@@ -210,7 +211,8 @@ def read_parameter(tensor: str, setting: Table) -> Input:
     if "value" not in table and table.get("parameter", tensor) != "jitter":
         raise InputError("a capture has no parameter but 'jitter'\n  give it a 'value'")
     is_jitter = table.get("parameter", tensor) == "jitter"
-    return Input(value=None if is_jitter else listed(table["value"]))
+    shape = tuple(map(abs, listed(table["shape"]))) if "shape" in table else None  # an open extent is 1
+    return Input(shape=shape, value=None if is_jitter else listed(table["value"]))
 
 
 def read_input(tensor: str, setting: Table | Sequence[Table]) -> Input:
@@ -253,9 +255,11 @@ def read_output(tensor: str, setting: Table, sources: list[Source]) -> Output:
     if source is not None and from_color and count == 3 and "channels" not in table:
         count = len(source.encoding.channels)
     usual = usual_encoding("color" if count >= 3 else "data", count)
-    if content_by_name(tensor, count) == "normal":
+    name = "" if source is not None and source.port == port else port  # its own name says more than its source
+    takes_after = from_color or count < 3 or not words_of(name) & COLOR_WORDS
+    if "normal" in (content_by_name(tensor, count), content_by_name(name, count)):
         usual = usual_encoding("normal", count)
-    elif source is not None and len(source.encoding.channels) == count and not (source.depth or source.motion):
+    elif source and takes_after and len(source.encoding.channels) == count and not (source.depth or source.motion):
         usual = source.encoding
     elif source is not None and from_color and count >= 3:
         taken = source.encoding
@@ -286,4 +290,6 @@ def resolve(bindings: Table) -> Resolved:
                 resolved.outputs[tensor] = read_output(tensor, setting, resolved.sources())
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+    except (ArithmeticError, AttributeError, TypeError) as error:
+        raise InputError(f"{place}: a value is of the wrong kind, or out of range: {error}") from None
     return resolved

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from tensorpass._bindings import Bindings, read_bindings
+from tensorpass._calling import Caller
 from tensorpass._errors import InputError
 from tensorpass.training._clips import Clip, moves_key
 from tensorpass.training._resolve import History, Input, Source, resolve
@@ -18,14 +19,16 @@ Tensors = dict[str, Tensor]
 class Unrolled(nn.Module):
     """A network over batches of clips.
 
-    `network` takes one frame's tensors by name, and returns a dict of them or, if the bindings list one output and need
-    no other, that tensor. `history` gives the number of channels of each output that is read back as a picture.
+    `network` is given one frame's tensors, and its results are named, as by `export`. `history`
+    gives the number of channels of each output that is read back as a picture.
     """
 
     def __init__(self, network: nn.Module, bindings: Bindings, history: Mapping[str, int] | None = None) -> None:
         super().__init__()
         self.network = network
-        self._bindings = resolve(read_bindings(bindings))
+        table = read_bindings(bindings)
+        self._bindings = resolve(table)
+        self._caller = Caller(network, list(self._bindings.inputs), table)
         self._channels = dict(history or {})
         self._histories = {
             part.output: binding
@@ -53,9 +56,13 @@ class Unrolled(nn.Module):
     def no_history(self, clips: Clip) -> Tensors:
         """The zeros that a pass starts from."""
         name, picture = min(
-            ((name, tensor) for name, tensor in clips["inputs"].items() if tensor.dim() == 5),
+            ((name, tensor) for name, tensor in clips["inputs"].items() if self._bindings.inputs[name].parts),
             key=lambda item: self._bindings.inputs[item[0]].zoom != 1,
         )
+        if picture.dim() != 5:
+            raise InputError(
+                f"'{name}' has {picture.dim()} axes, and a batch of clips has 5\n  take clips through a DataLoader"
+            )
         given = self._bindings.inputs[name]
         frame = [side / given.zoom for side in (picture.shape[2:4] if given.channels_last else picture.shape[3:])]
 
@@ -70,9 +77,7 @@ class Unrolled(nn.Module):
     def step(self, inputs: Tensors, moves: Tensors, history: Tensors) -> Tensors:
         """One frame. This is the method to give to torch.compile."""
         complete = {name: self._complete(name, inputs, moves, history) for name in self._bindings.inputs}
-        outputs: Tensor | Tensors = self.network(**complete)
-        if isinstance(outputs, Tensor):
-            outputs = dict.fromkeys(list(self._bindings.outputs)[:1], outputs)
+        outputs: Tensors = self._caller(self.network, complete)
         for name in [*self._bindings.outputs, *self._histories]:
             if name not in outputs:
                 raise InputError(f"the network must return a dict with the key '{name}'")
