@@ -46,6 +46,7 @@ tp_pytest(cli TENSORPASS_PROGRAM=$<TARGET_FILE:tensorpass_cli>)
 set_tests_properties(cli PROPERTIES COST 1000)  # the longest starts first
 tp_pytest(embedding TENSORPASS_BUILD=${PROJECT_BINARY_DIR})
 tp_pytest(project TENSORPASS_LIBRARY=$<TARGET_FILE:tensorpass>)
+set_property(TEST project APPEND PROPERTY ENVIRONMENT TENSORPASS_PROGRAM=$<TARGET_FILE:tensorpass_cli>)
 
 # PyTorch and Ray are in an environment of their own, which ./dev test installs. Without it, their tests skip.
 if(TENSORPASS_BUILD_PYTHON)
