@@ -55,7 +55,7 @@ std::vector<std::string> parse_image_names(const std::string& list, std::vector<
   return names;
 }
 
-render::Settings target_settings(const CaptureOptions& options) {
+render::Settings target_settings(const CaptureOptions& options, bool writes_ao) {
   render::Settings target = options.plan.scene.settings;
   if (!options.target_mode.empty()) {
     target.mode = options.target_mode == "path" ? render::Mode::Path : render::Mode::Raster;
@@ -63,7 +63,7 @@ render::Settings target_settings(const CaptureOptions& options) {
   target.samples = options.target_samples != 0 ? options.target_samples : target.mode == render::Mode::Path ? 1024 : 64;
   target.taa = target.jitter = false;
   target.variant_distance = 0;
-  if (target.ao != render::Ao::None) {
+  if (writes_ao || target.ao != render::Ao::None) {
     target.ao = render::Ao::Traced;
     target.ao_rays = (options.target_ao_rays + target.samples - 1) / target.samples;
   }
@@ -76,7 +76,10 @@ CapturePlan complete_plan(const CaptureOptions& options) {
   const bool has_ao = plan.scene.settings.ao != render::Ao::None;
   plan.images = parse_image_names(options.images, {"color", "radiance", "albedo", "normal", "depth", "motion"}, has_ao);
   plan.targets = parse_image_names(options.targets, {"color", "radiance"}, has_ao);
-  plan.target = target_settings(options);
+  plan.target = target_settings(options, std::ranges::count(plan.targets, "ao") > 0);
+  if (!has_ao && plan.scene.passes.empty() && std::ranges::count(plan.images, "ao") > 0) {
+    kit::refuse("the image 'ao' would be 1 everywhere\n  add --ao traced or --ao screen");
+  }
   if (plan.images.empty() && plan.targets.empty()) kit::refuse("there are neither images nor targets to write");
   if (std::ranges::count(plan.targets, "motion") > 0) {
     kit::refuse("a target is drawn by itself, and has no motion\n  list motion in --images");

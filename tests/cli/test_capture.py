@@ -132,6 +132,13 @@ def test_noisy_ao_has_the_mean_of_its_target(on_vulkan):
     assert abs(noisy.mean() - converged.mean()) < 0.03
 
 
+def test_ao_is_traced_for_a_target_though_the_images_have_none(on_vulkan):
+    command = ["capture", SCENES[0], *shlex.split("-o c --sequences 1 --frames 1 --size 24x16 --target-spp 1")]
+    assert "add --ao" in on_vulkan.refusal(*command, "--images", "ao")
+    on_vulkan(*command, "--images", "depth", "--targets", "ao", "--target-ao-rays", 8)
+    assert read("c/00000/targets/ao/00000.exr").min() < 0.8
+
+
 def test_another_plan_is_refused_and_changes_nothing(on_vulkan, whole):
     shutil.copytree(whole, "c")
     assert "has bloom false, and the command asks for true" in on_vulkan.refusal(
