@@ -1,6 +1,7 @@
 """Bindings as Python values: a pass file, parsed."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,9 +14,10 @@ Table: TypeAlias = dict[str, Any]
 Bindings: TypeAlias = Mapping[str, Any] | StrPath | None
 
 _KEYS = ("version", "precision", "fp32_nodes", "frame", "inputs", "outputs")
+_NARROW_IMAGES = {"ao": 1, "depth": 1, "motion": 2}
 
 
-def _parse(path: Path) -> Table:
+def parse_pass_file(path: Path) -> Table:
     if path.suffix.lower() == ".onnx":
         raise InputError(f"{path} was given as the bindings, which are a dict or a pass file\n  to write it, say path=")
     try:
@@ -56,7 +58,7 @@ def read_bindings(bindings: Bindings) -> Table:
     not filled in, and the values are left for the library to judge.
     """
     if isinstance(bindings, str | os.PathLike):
-        bindings = _parse(Path(bindings))
+        bindings = parse_pass_file(Path(bindings))
     if not isinstance(bindings, Mapping | None):
         raise InputError(f"bindings must be a mapping or a pass file's path, and are a {type(bindings).__name__}")
     given = {str(key).lower(): value for key, value in (bindings or {}).items()}
@@ -73,6 +75,16 @@ def read_bindings(bindings: Bindings) -> Table:
 def tables(binding: Any) -> list[Table]:
     """An input is one table, or a list of those that share its channels."""
     return binding if isinstance(binding, list) else [binding]
+
+
+def words_of(name: str) -> set[str]:
+    return set(re.findall("[a-z]+", name.lower()))
+
+
+def channels_of(table: Mapping[str, Any], image: str) -> int:
+    """How many an image has where no model says."""
+    narrow = (count for words in (table, words_of(image)) for name, count in _NARROW_IMAGES.items() if name in words)
+    return len(table.get("channels", "")) or next(narrow, 3)
 
 
 def history_names(bindings: Table) -> Iterator[str]:

@@ -56,6 +56,10 @@ def input_names(function: object, count: int, bindings: Table) -> list[str]:
     return list(_match(names, list(bindings["inputs"])).values()) if len(bindings["inputs"]) == count else names
 
 
+def _flattened(result: Any) -> list[Array]:
+    return [leaf for each in result for leaf in _flattened(each)] if isinstance(result, list | tuple) else [result]
+
+
 class Caller:
     """An input goes to the parameter of its name. The others fill the remaining parameters in order."""
 
@@ -66,6 +70,12 @@ class Caller:
         parameters = parameters_of(function)
         self._keywords = _match([each.name for each in parameters], inputs)
         left = [name for name in inputs if name not in self._keywords.values()]
+        listed = list(bindings["inputs"])
+        if set(listed) == set(inputs) and _match([each.name for each in parameters], listed) != self._keywords:
+            raise InputError(
+                f"the example and the bindings list the inputs in different orders, and the parameters of {self.name} "
+                "have other names\n  use one order, or name the inputs after the parameters"
+            )
         leading = takewhile(lambda each: each.name in self._keywords and each.kind != each.KEYWORD_ONLY, parameters)
         self._in_order = [self._keywords.pop(each.name) for each in leading]
         if {each.kind for each in _all_parameters(function)} & _VARIADIC == {Parameter.VAR_KEYWORD}:
@@ -80,7 +90,7 @@ class Caller:
         result = result._asdict() if hasattr(result, "_asdict") else result
         if isinstance(result, Mapping):
             return {name: value for name, value in result.items() if value is not None}
-        outputs = list(result) if isinstance(result, list | tuple) else [result]
+        outputs = _flattened(result)
         return dict(zip(self._output_names(len(outputs)), outputs, strict=True))
 
     def _output_names(self, count: int) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorpass import _native
-from tensorpass._arguments import StrPath, choose, encode_path
+from tensorpass._arguments import StrPath, choose, encode_path, printable
 from tensorpass._arrays import Array, Place, as_array, is_floating, place_of, to_numpy, type_name
 from tensorpass._errors import InputError
 
@@ -71,7 +71,7 @@ def write_image(path: StrPath, image: Array, content: Content = "color", *, bits
     Two channels are red and green. `bits=16` makes a PNG of 16 bits, and not 8, or an EXR of halves, and not floats.
     """
     kind = choose("content", content, CONTENTS)
-    choose("bits", bits, (None, 16))
+    choose("bits", bits, (None, 16) if printable(path).lower().endswith(".exr") else (None, 8, 16))
     image = decode(check_image(as_array(image, "the image"), "the image"), CONTENTS[kind])
     channels = 3 if image.shape[2] == 2 else image.shape[2]
-    _native.write_pixels(encode_path(path), to_rgba(image), channels, kind, bits or 0)
+    _native.write_pixels(encode_path(path), to_rgba(image), channels, kind, 16 if bits == 16 else 0)

@@ -13,7 +13,7 @@ from typing import Any
 
 from tensorpass import _models, _native
 from tensorpass._arrays import Array, Place, TorchPlace, is_floating, type_name
-from tensorpass._bindings import Bindings, Table, read_bindings, tables, without_empty_groups
+from tensorpass._bindings import Bindings, Table, channels_of, read_bindings, tables, without_empty_groups
 from tensorpass._calling import input_names, name_of, parameters_of
 from tensorpass._errors import InputError
 from tensorpass._modules import module_of
@@ -23,7 +23,7 @@ from tensorpass._pass import Options, Pass
 
 _OPERATOR = "Python"
 _TRIAL_SIDE = 64
-_CHANNELS_OF_IMAGES = {"ao": 1, "depth": 1, "motion": 2}
+_ROUND_SIDE = 192  # a multiple of what networks round to
 
 
 def _guess_shape(function: object, name: str, binding: Any) -> tuple[int, ...]:
@@ -34,11 +34,7 @@ def _guess_shape(function: object, name: str, binding: Any) -> tuple[int, ...]:
         return tuple(map(abs, shape)) if isinstance(shape, list) else (shape,)  # an open extent is 1
     if any(key in part for part in parts for key in ("history", "buffer", "features", "shape", "zoom", "layout")):
         raise InputError(f"the shape of the input {name!r} of {name_of(function)} is not known\n  give an example")
-    channels = sum(
-        len(part.get("channels", "")) or _CHANNELS_OF_IMAGES.get(str(image).partition("@")[0], 3)
-        for part in parts
-        for image in tables(part.get("image", name))
-    )
+    channels = sum(channels_of(part, str(image)) for part in parts for image in tables(part.get("image", name)))
     return 1, channels, _TRIAL_SIDE, _TRIAL_SIDE
 
 
@@ -124,6 +120,10 @@ class _Sizes:
             extents[axis] = _Extent(extents[axis].offset - growth[axis], growth[axis] / self._frame[side], side)
         return extents
 
+    def seem_rounded(self) -> bool:
+        """Whether an output grows by an odd ratio, as when the function rounds the example's size up or down."""
+        return any(min(each.slope.as_integer_ratio()) > 1 for output in self.outputs for each in output)
+
     def multiple(self) -> int:
         """The least step in the frame's size that the function takes."""
         for step, factors in self._network.steps():
@@ -142,6 +142,9 @@ def _element(array: Array) -> str:
 def _describe(network: Network) -> tuple[bytes, Table]:
     """The ONNX file, and its pass file less the `model`."""
     sizes = _Sizes(network)
+    if sizes.seem_rounded():
+        network.grow_example(*(Fraction(math.ceil(side / _ROUND_SIDE) * _ROUND_SIDE, side) for side in network.frame()))
+        sizes = _Sizes(network)
     inputs: dict[str, tuple[str, list[int | None]]] = {}
     for name, array in network.example.items():
         free = () if sizes.is_fixed else network.picture_axes(name) or ()

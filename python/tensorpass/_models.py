@@ -2,15 +2,20 @@
 
 import os
 import tempfile
+import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import tomli_w
 
 from tensorpass import _native
 from tensorpass._arguments import StrPath, encode_path
+from tensorpass._bindings import parse_pass_file
 from tensorpass._errors import Error
 from tensorpass._ports import list_ports
+
+TensorNames: TypeAlias = tuple[list[str], list[str]]  # of the inputs, and of the outputs
 
 
 def open_model(path: StrPath, data: bytes | None = None) -> _native.Model:
@@ -25,12 +30,19 @@ def open_raw(path: StrPath, data: bytes, shapes: Mapping[str, Sequence[int]], ou
     return _native.Model(encode_path(path), data, shapes, outputs)
 
 
-def open_unbound(path: StrPath) -> _native.Model:
-    """An ONNX file without the bindings in its metadata, so that each of its tensors is a port."""
-    model = open_model(path)
-    if Path(path).suffix.lower() in (".toml", ".tpk") or not os.path.exists(path):
-        return model
-    return open_model(f"{Path(path).absolute()}.toml", tomli_w.dumps({"model": Path(path).name}).encode())
+def open_unbound(path: StrPath) -> tuple[_native.Model, TensorNames]:
+    """A lone network with all its tensors. A package, a chain or a kernel has only those of its ports."""
+    model, file = open_model(path), Path(path).absolute()
+    settings: dict[str, object] = {"model": file.name}
+    if file.suffix.lower() == ".toml":
+        given = {key.lower(): value for key, value in parse_pass_file(file).items()}
+        settings = {key: value for key, value in given.items() if key not in ("frame", "inputs", "outputs")}
+    if file.suffix.lower() == ".tpk" or "model" not in settings:
+        inputs, outputs = ([port.tensor for port in list_ports(model, outputs=side)] for side in (False, True))
+        return model, (list(dict.fromkeys(inputs)), list(dict.fromkeys(outputs)))
+    model = open_model(f"{file}.toml", tomli_w.dumps(settings).encode())
+    written = tomllib.loads(model.pass_file())  # ports cannot be listed if the inputs' sizes must differ
+    return model, (list(written["inputs"]), list(written["outputs"]))
 
 
 def open_with_bindings(name: str, onnx: bytes, settings: Mapping[str, object]) -> _native.Model:
@@ -43,10 +55,6 @@ def open_with_bindings(name: str, onnx: bytes, settings: Mapping[str, object]) -
         except Error as error:
             raise type(error)(str(error).replace(folder, name)) from None
     return unpack(name, package)
-
-
-def tensor_names(model: _native.Model, *, outputs: bool) -> list[str]:
-    return list(dict.fromkeys(port.tensor for port in list_ports(model, outputs=outputs)))
 
 
 def pack(model: _native.Model) -> bytes:

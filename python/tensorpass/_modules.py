@@ -27,14 +27,17 @@ def module_of(function: Any) -> Any:
 
 @contextmanager
 def evaluating(modules: Iterable[Any]) -> Iterator[None]:
-    training = [each for module in modules for each in module.modules() if each.training]
-    for module in training:
-        module.training = False
+    """Through `train`, in which a module may fuse its weights. That sets its parts too, so they come after it."""
+    modes = [(each, each.training) for module in modules for each in module.modules()]
     try:
+        for module, _ in modes:
+            if module.training:
+                module.train(False)
         yield
     finally:
-        for module in training:
-            module.training = True
+        for module, was_training in modes:
+            if module.training != was_training:
+                module.train(was_training)
 
 
 @contextmanager

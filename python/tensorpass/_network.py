@@ -32,6 +32,7 @@ class Network:
         self.example = {name: as_array(value, f"the example's {name!r}") for name, value in example.items()}
         if not self.example:
             raise InputError(f"{self.name} has no inputs")
+        batch = self.example
         self._drop_batch()
         self.place = place_of(self.example.values())
         self._caller = Caller(function, list(self.example), bindings)
@@ -40,6 +41,7 @@ class Network:
         self.modules = [] if own is None else [own]
         with finding_modules(self.modules) if own is None else nullcontext():
             self.example_outputs = self.run(self.grown(Fraction(1)))
+        self._check_dropped(batch)
         if shared := self.example.keys() & set(self.output_names):
             raise InputError(
                 f"an input and an output of {self.name} are both named {shared.pop()!r}\n"
@@ -126,6 +128,21 @@ class Network:
                 for name, each in self.example.items()
             }
 
+    def _check_dropped(self, batch: Mapping[str, Array]) -> None:
+        """The first axis of what is no image may have had the batch's length by chance."""
+        cut = [name for name, each in batch.items() if each.shape != self.example[name].shape]
+        if not (doubtful := [name for name in cut if not self._is_image(name)]):
+            return
+        outputs = self.run([self.place.copy(each, type_name(each)) for each in batch.values()])
+        if [each.shape[1:] for each in outputs] != [each.shape[1:] for each in self.example_outputs]:
+            raise InputError(
+                f"it is not clear whether {doubtful[0]!r} has a batch axis\n  give an example of one frame"
+            )
+
+    def grow_example(self, taller: Fraction, wider: Fraction) -> None:
+        self.example = dict(zip(self.example, self.grown(taller, wider), strict=True))
+        self.example_outputs = self.run(self.grown(Fraction(1)))
+
     def grown(self, taller: Fraction, wider: Fraction | None = None, *, varied: bool = False) -> list[Array]:
         """Copies of the example's inputs. Since an example is often zeros, pictures that grow are random.
 
@@ -136,10 +153,10 @@ class Network:
         for name, array in self.example.items():
             axes = self.picture_axes(name)
             values = array
-            if axes and taller != 1:
+            if axes and (taller != 1 or (wider or taller) != 1):
                 shape = list(array.shape)
-                shape[axes[0]] = int(shape[axes[0]] * taller)
-                shape[axes[1]] = int(shape[axes[1]] * (wider or taller))
+                shape[axes[0]] = math.ceil(shape[axes[0]] * taller)
+                shape[axes[1]] = math.ceil(shape[axes[1]] * (wider or taller))
                 values = generator.random(shape) if is_floating(array) else np.resize(to_numpy(array), shape)
             elif varied and is_floating(array):
                 values = to_numpy(array) + generator.uniform(0.1, 0.4, tuple(array.shape))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
@@ -32,6 +33,10 @@ class Options:
     tune: bool = False
     callback: Callback | None = None
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.backend, str):
+            raise InputError(f"backend must be text, such as 'cuda,vulkan', and is {self.backend!r}")
+
     def native(self, name: str | None = None) -> _native.PassOptions:
         precision = choose("precision", self.precision, _PRECISIONS)
         return _native.PassOptions(name or self.name, self.backend, precision, self.tune, self.callback is not None)
@@ -60,6 +65,8 @@ class Pass:
     no history.
     """
 
+    _tensors: _models.TensorNames | None = None  # of a raw pass
+
     def __init__(self, model: _native.Model, options: Options) -> None:
         self._model = model
         self._options = options
@@ -78,7 +85,7 @@ class Pass:
         return f"<tensorpass.Pass {self._options.name}: {inputs} -> {outputs}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (type(self) is RawPass, _models.pack(self._model), vars(self._options))
+        return _unpickle, (self._tensors, _models.pack(self._model), vars(self._options))
 
     @property
     def inputs(self) -> tuple[Port, ...]:
@@ -219,26 +226,25 @@ class Pass:
 class RawPass(Pass):
     """Takes the network's own tensors, and is compiled for their shapes."""
 
-    def __init__(self, model: _native.Model, options: Options) -> None:
-        super().__init__(model, options)
-        self._package = _models.pack(model)
-        self._fix_shapes(dict.fromkeys(_models.tensor_names(model, outputs=False), ()))
-
-    def _fix_shapes(self, shapes: Mapping[str, Sequence[int]]) -> None:
-        outputs = _models.tensor_names(self._model, outputs=True)
-        self._use(_models.open_raw(_models.package_name(self._options.name), self._package, shapes, outputs))
-        self._shapes = shapes
+    def __init__(self, model: _native.Model, tensors: _models.TensorNames, options: Options) -> None:
+        self._tensors = inputs, outputs = tensors
+        self._open = partial(_models.open_raw, _models.package_name(options.name), _models.pack(model), outputs=outputs)
+        self._shapes: dict[str, tuple[int, ...]] = dict.fromkeys(inputs, ())
+        super().__init__(self._open(self._shapes), options)
+        self._model = model
 
     def _take(self, inputs: Any) -> list[Given]:
         arrays = {name: as_array(value, f"the input {name!r}") for name, value in by_name(self._inputs, inputs).items()}
         shapes = {name: tuple(array.shape) for name, array in arrays.items()}
         if shapes != self._shapes:
-            self._fix_shapes(shapes)
+            self._use(self._open(shapes))
+            self._shapes = shapes
         return super()._take(arrays)
 
 
-def _unpickle(raw: bool, package: bytes, options: dict[str, Any]) -> Pass:
-    return (RawPass if raw else Pass)(_models.unpack(options["name"], package), Options(**options))
+def _unpickle(tensors: _models.TensorNames | None, package: bytes, options: dict[str, Any]) -> Pass:
+    model = _models.unpack(options["name"], package)
+    return RawPass(model, tensors, Options(**options)) if tensors else Pass(model, Options(**options))
 
 
 def load(
@@ -257,4 +263,4 @@ def load(
     """
     choose("precision", precision, _PRECISIONS)
     options = Options(printable(path), backend, precision, gpu, bool(tune))
-    return RawPass(_models.open_unbound(path), options) if raw else Pass(_models.open_model(path), options)
+    return RawPass(*_models.open_unbound(path), options) if raw else Pass(_models.open_model(path), options)

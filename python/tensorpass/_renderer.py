@@ -67,7 +67,7 @@ class RenderSettings(TypedDict, total=False):
     fps: float
     time: float
     animations: Sequence[str | int]
-    camera: str | int
+    camera: "str | int | Camera"
     camera_path: StrPath
     orbit: float
 
@@ -106,6 +106,8 @@ def _check_setting(name: str, value: Any) -> Any:
         if not isinstance(value, Mapping):
             raise InputError("materials must map each material's name, or None for all, to a file")
         return {"" if material is None else str(material): encode_path(path) for material, path in value.items()}
+    if name == "camera" and isinstance(value, Camera):
+        return _camera_path(value)
     if name == "animations":
         return [str(each) for each in ([value] if isinstance(value, str | int) else value)] or ["none"]
     if RenderSettings.__annotations__[name] is not bool:
@@ -145,6 +147,7 @@ class Renderer:
         """
         width, height = width_and_height(size)
         options = {**_check_settings(settings), "scene": encode_path(scene), "width": width, "height": height}
+        self._seen_from = options.pop("camera") if isinstance(settings.get("camera"), Camera) else ""
         self._functions: dict[str, Callback] = {}
         self._names: list[str] = []
         if isinstance(passes, str | os.PathLike | Pass) or callable(passes):
@@ -160,7 +163,11 @@ class Renderer:
 
     def _add(self, given: AnyPass | tuple[Point, AnyPass]) -> dict[str, Any]:
         if isinstance(given, tuple):
-            return {"point": str(given[0]), **self._add(given[-1])}
+            if len(given) != 2:
+                raise InputError(
+                    f"a point and a pass are a pair, and this has {len(given)} parts\n  give each pass its own"
+                )
+            return {"point": str(given[0]), **self._add(given[1])}
         if isinstance(given, str | os.PathLike):
             return {"path": encode_path(given)}
         if isinstance(given, RawPass):
@@ -220,7 +227,7 @@ class Renderer:
             for name, value in (parameters or {}).items():
                 self._renderer.set_parameter(name, _numbers(f"the parameter {name!r}", value).ravel().tolist())
             is_cut = bool(reset) or number != self._next_frame
-            seen_from = _camera_path(camera) if camera else ""
+            seen_from = _camera_path(camera) if camera else self._seen_from
             functions = {"<take>": take, **self._functions}
             downloaded, times, self._jitter = self._renderer.render(
                 number, is_cut, seen_from, names, place.bridge, functions

@@ -84,7 +84,7 @@ ImageSource read_source(const Setting& table, const std::string& image, const Te
   if (const Setting* exposure = table.find("exposure")) source.exposure = read_exposure(*exposure);
   read_flag(table, "resample", source.resample);
 
-  const int64_t usual = source.depth ? 1 : source.motion ? 2 : 3;
+  const int64_t usual = source.depth ? 1 : source.motion ? 2 : guess_channels(image);
   const int64_t channels = count_channels(table, share >= 1 && share <= 4 ? share : usual);
   Content content = source.depth || source.motion ? Content::Data : guess_content(image, channels, is_main);
   const Setting* letters = table.find("channels");

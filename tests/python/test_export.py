@@ -143,6 +143,117 @@ def test_a_branch_on_a_parameter_is_not_baked_in():
         tensorpass.export(lambda color, k: color * (1 + k) + (1 if k > 0 else 0), (EXAMPLE, torch.zeros(1)))
 
 
+def test_a_branch_on_empty_history_is_not_baked_in():
+    def blend(color, last):
+        return 0.1 * color + 0.9 * (last if last.any() else color)
+
+    with pytest.raises(tensorpass.ExportError, match="with no history yet"):
+        tensorpass.export(blend, (EXAMPLE + 1, EXAMPLE + 1), {"inputs": {"color": {}, "last": {"history": "output"}}})
+
+
+def test_a_branch_that_no_trial_takes_is_warned_of_with_its_line(caplog):
+    def by_size(color):
+        return color * float(torch.ones(()) * 2) if color.shape[1] == 3 else color
+
+    def by_value(color):
+        copied = torch.zeros(color.shape)
+        copied[:] = color
+        return color / 2 if copied.max() > 2 else color * 1
+
+    tensorpass.export(by_size, EXAMPLE)
+    assert "into Python" not in caplog.text
+    tensorpass.export(by_value, EXAMPLE)
+    assert f"into Python at {__file__}:{by_value.__code__.co_firstlineno + 3}." in caplog.text
+
+
+def test_a_module_that_keeps_state_is_refused():
+    class Smooth(torch.nn.Module):
+        last = EXAMPLE[0]
+
+        def forward(self, color):
+            self.last = (color + self.last) / 2 if self.last.shape == color.shape else color
+            return self.last * 1
+
+    with pytest.raises(tensorpass.ExportError, match="bind state as 'history'"):
+        tensorpass.export(Smooth(), EXAMPLE)
+
+
+def test_a_module_is_told_when_it_is_evaluated():
+    class Fusing(torch.nn.Module):
+        gain = 1
+
+        def train(self, mode=True):
+            self.gain = 1 if mode else 0.5
+            return super().train(mode)
+
+        def forward(self, color):
+            return color * self.gain
+
+    module, image = torch.nn.Sequential(Fusing(), torch.nn.Dropout().eval()), random_image(4, 4)
+    result = tensorpass.live(module, EXAMPLE, {"inputs": {"color": PLAIN}}).run(image)
+    np.testing.assert_allclose(result, image / 2, atol=1e-3)
+    assert (module[0].gain, module[0].training, module[1].training) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    ("function", "example", "inputs", "message"),
+    [
+        (lambda x, y: x - y, {"albedo": EXAMPLE, "color": EXAMPLE}, {"color": {}, "albedo": {}}, "different orders"),
+        (
+            lambda color, matrix: torch.einsum("oc,nchw->nohw", matrix, color),
+            (torch.zeros(3, 3, 8, 8), torch.eye(3)),
+            {},
+            "whether 'matrix' has a batch axis",
+        ),
+        (
+            lambda color, last: functional.interpolate(color, scale_factor=2) + last,
+            (EXAMPLE, torch.zeros(1, 3, 16, 16)),
+            {"color": {}, "last": {"history": "output"}},
+            "set its 'zoom'",
+        ),
+    ],
+    ids=["order", "batch", "zoom"],
+)
+def test_an_example_with_two_readings_is_refused(function, example, inputs, message):
+    with pytest.raises(tensorpass.InputError, match=message):
+        tensorpass.export(function, example, {"inputs": inputs})
+
+
+def test_a_warp_by_an_affine_grid():
+    def shifted(color):
+        grid = functional.affine_grid(torch.eye(2, 3)[None], color.shape, align_corners=False)
+        return functional.grid_sample(color, grid * 0.5, align_corners=False)
+
+    x = torch.rand(1, 3, 5, 7)
+    torch.testing.assert_close(
+        tensorpass.load(tensorpass.export(shifted, EXAMPLE), raw=True, precision="fp32").run(x), shifted(x)
+    )
+
+
+def test_nested_results_and_a_raw_pass_with_history():
+    inputs = {"color": PLAIN, "h": {"history": "h1"}, "c": {"history": "c1"}}
+    bindings = {"inputs": inputs, "outputs": {"y": {}}}
+    tensorpass.export(lambda color, h, c: (color + h, (h + c, c + 1)), (EXAMPLE,) * 3, bindings, "m.onnx")
+    Path("m.toml").write_text('model = "m.onnx"\ninputs.h.history = "h1"\ninputs.c.history = "c1"')
+    for path in ("m.onnx", "m.toml"):
+        outputs = tensorpass.load(path, raw=True).run({"color": EXAMPLE + 1, "h": EXAMPLE + 2, "c": EXAMPLE + 4})
+        assert {name: float(each.mean()) for name, each in outputs.items()} == {"y": 3, "h1": 6, "c1": 5}
+
+
+def test_raw_inputs_of_several_sizes():
+    shapes = {"color": (3, 4, 6), "motion": (2, 4, 6), "jitter": (2,), "previous": (3, 8, 12), "remembered": (8, 4, 6)}
+    raw = pickle.loads(pickle.dumps(tensorpass.load("builtin:temporal-upscaler", raw=True)))
+    outputs = raw.run({name: torch.rand(1, *shape) for name, shape in shapes.items()})
+    assert {name: each.shape[1:] for name, each in outputs.items()} == {"output": (3, 8, 12), "memory": (8, 4, 6)}
+
+
+def test_a_live_module_that_rounds_its_example():
+    module = torch.nn.Sequential(torch.nn.Conv2d(3, 48, 3, 4, 1), torch.nn.PixelShuffle(4))
+    arguments, image = (module, torch.zeros(1, 3, 10, 16), {"inputs": {"input": PLAIN}}), random_image(7, 9)
+    exported = tensorpass.load(tensorpass.export(*arguments), precision="fp32")
+    np.testing.assert_allclose(tensorpass.live(*arguments).run(image), exported.run(image), atol=2e-3)
+
+
 def test_a_size_that_only_the_module_takes_is_warned_of(caplog):
     def joins(color):
         blurred = functional.interpolate(functional.max_pool2d(color, 2), scale_factor=2)
@@ -195,13 +306,12 @@ def test_a_path_that_is_misplaced_or_a_folder_is_named():
 
 
 def test_an_export_that_differs_is_not_written():
-    def counts_its_calls(color, calls=[]):  # noqa: B006
-        calls.append(None)
-        return color + len(calls)
+    def knows_the_exporter(color):
+        return color + torch.onnx.is_in_onnx_export()
 
     Path("m.onnx").write_text("the last good one")
     with pytest.raises(tensorpass.ExportError, match="'output' differs from PyTorch's by"):
-        tensorpass.export(counts_its_calls, EXAMPLE, None, "m.onnx")
+        tensorpass.export(knows_the_exporter, EXAMPLE, None, "m.onnx")
     assert Path("m.onnx").read_text() == "the last good one"
 
 

@@ -214,6 +214,8 @@ def test_errors_have_the_librarys_messages():
         tensorpass.load("\udcff.onnx")
     with pytest.raises(tensorpass.InputError, match="there is no back end 'metal'"):
         tensorpass.load(UPSCALER, backend="metal").run(random_image(2, 2))
+    with pytest.raises(tensorpass.InputError, match="backend must be text"):
+        tensorpass.load(UPSCALER, backend=["vulkan", "cpu"])
     with pytest.raises(tensorpass.InputError, match="has 'Voodoo' in its name"):
         tensorpass.load(UPSCALER, gpu="Voodoo").run(random_image(2, 2))
     with pytest.raises(tensorpass.UnavailableError, match="tensorrt"):

@@ -84,6 +84,14 @@ def test_a_function_reads_images_by_its_parameters_names(scene, plain):
     assert {"fog", "lambda"} <= renderer.times.keys()
 
 
+def test_a_camera_for_every_frame_and_materials_as_they_are(scene, plain):
+    camera = tensorpass.Camera((1, 2, 5), (0, 0, 0))
+    show = tensorpass.live(lambda color, material: material, None, {"outputs": {"seen": {"content": "data"}}})
+    seen = tensorpass.Renderer(scene, SIZE, [show], camera=camera, shadows=False).render("seen")["seen"]
+    assert seen.max() > 0.1
+    np.testing.assert_allclose(seen, plain.render("material", camera=camera)["material"], atol=2e-3)
+
+
 def test_a_module_sees_each_frame_and_each_change_of_its_weights(scene, torch, torch_device):
     module = torch.nn.Sequential(torch.nn.Conv2d(3, 12, 1), torch.nn.Dropout(), torch.nn.PixelShuffle(2))
     module.to(torch_device)
@@ -177,6 +185,7 @@ def test_an_interrupt_ends_a_long_frame(scene):
         ({"env": "absent.hdr"}, "absent.hdr"),
         ({"passes": ["absent.onnx"]}, "absent.onnx"),
         ({"passes": "a.onnx"}, "passes must be a list"),
+        ({"passes": [("after-ao", UPSCALER, UPSCALER)]}, "this has 3 parts"),
         ({"passes": [("last", UPSCALER)]}, "point cannot be 'last'"),
     ],
 )

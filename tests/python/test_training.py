@@ -74,6 +74,7 @@ BINDINGS = [
         {"image": "albedo", "depth": {"near": 0.5, "far": 20}},
     ],
     {"image": "motion"},
+    [{"image": "color"}, {"image": "depth"}, {"image": "motion"}],
     [
         {"image": "motion", "motion": {"to": "ndc"}, "channels": "gr", "scale": [-1, 1]},
         {"image": "motion", "motion": {"from": "uv"}},
@@ -103,6 +104,35 @@ def test_inputs_are_what_the_frame_gives(capture, tmp_path, binding):
     np.testing.assert_allclose(inputs["x"], expected, rtol=1e-4, atol=1e-4)
     # A clip that starts later has the frames before it too.
     np.testing.assert_allclose(CaptureDataset(capture, bindings)[2]["inputs"]["x"], expected[2:3], rtol=1e-4, atol=1e-4)
+
+
+def test_packed_images_have_their_own_channels(capture):
+    bindings = {"inputs": {"x": [{"image": "color"}, {"image": "depth"}, {"image": "motion"}]}}
+    assert CaptureDataset(capture, bindings)[0]["inputs"]["x"].shape[1] == 6
+    assert tensorpass.live(lambda x: x[:, :3], None, bindings).inputs[2].name == "motion"
+
+
+def test_motion_in_ndc_spans_the_crop(capture):
+    inputs = {"ndc": {"image": "motion", "motion": {"to": "ndc"}}, "pixels": {"image": "motion"}}
+    clip = CaptureDataset(capture, {"inputs": inputs}, frames=FRAMES, crop=16)[0]["inputs"]
+    assert clip["pixels"].abs().max() > 0.1
+    torch.testing.assert_close(clip["ndc"] * 16 / 2, clip["pixels"])
+
+
+def test_data_that_cannot_teach_is_named(capture, tmp_path):
+    with pytest.raises(tensorpass.InputError, match="no capture was given"):
+        CaptureDataset([], {"inputs": {"color": {}}})
+    still = shutil.copytree(capture, tmp_path / "still")
+    for file in still.glob("*/sequence.json"):
+        sequence = json.loads(file.read_text())
+        file.write_text(json.dumps(sequence | {"frames": [{"jitter": [0, 0]}] * FRAMES}))
+    with pytest.warns(UserWarning, match="capture with --jitter"):
+        CaptureDataset(still, {"inputs": {"color": {}, "jitter": {}}})
+
+
+def test_with_no_outputs_listed_unrolled_gives_them_all():
+    clips = {"inputs": {"color": torch.ones(1, 2, 3, 4, 4)}, "moves": {}}
+    assert Unrolled(torch.nn.Identity(), {"inputs": {"color": {}}})(clips)[0]["output"].shape == (1, 2, 3, 4, 4)
 
 
 class Oracle(torch.nn.Module):

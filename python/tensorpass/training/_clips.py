@@ -88,10 +88,12 @@ def named_image(port: str, content: str, captured: list[str]) -> str | None:
 
 
 class ClipReader:
-    """Reads each file of one clip once."""
+    """Reads each file of one clip once. Motion in uv or ndc is given for a picture of the crop's size."""
 
-    def __init__(self, names: Names, recording: Recording, frames: range, device: torch.device) -> None:
-        self.names, self.recording, self.frames, self.device = names, recording, frames, device
+    def __init__(
+        self, names: Names, recording: Recording, frames: range, device: torch.device, crop: int | None
+    ) -> None:
+        self.names, self.recording, self.frames, self.device, self.crop = names, recording, frames, device, crop
         self.read = functools.cache(recording.read)
 
     def stack(self, kind: str, name: str, step: int = 0) -> Tensor:
@@ -129,6 +131,8 @@ class ClipReader:
         if source.motion is not None:
             given, wanted = source.motion
             factor = units_across(wanted, pixels.new_empty(0, 0, *extent)) / units_across(given, pixels)
+            if self.crop is not None and wanted != "pixels":
+                factor = factor * units_across("pixels", pixels) / self.crop
             pixels = torch.cat([pixels[:, :2] * factor, pixels[:, 2:]], dim=1)
         picture = encode(pixels, source.encoding, self.exposure(source))
         if picture.shape[2:] == extent:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -44,6 +45,8 @@ class CaptureDataset(Dataset[Clip]):
         self._places: list[tuple[Names, Recording, range]] = []
         for folder in [captures] if isinstance(captures, str | os.PathLike) else captures:
             self._add(read_capture(Path(folder)), frames)
+        if not self._places:
+            raise InputError("no capture was given")
 
     def _add(self, capture: Capture, frames: int) -> None:
         if not 1 <= frames <= capture.frames:
@@ -53,6 +56,10 @@ class CaptureDataset(Dataset[Clip]):
             raise InputError(
                 f"{capture.folder}: a crop of {self._crop} must be a multiple of {self._crop_step}, up to {side}"
             )
+        takes_jitter = any(not each.parts and each.value is None for each in self._bindings.inputs.values())
+        if takes_jitter and not any(any(offset) for each in capture.recordings for offset in each.jitter):
+            message = f"{capture.folder}: its jitter is always 0, and the renderer jitters a pass that takes it"
+            warnings.warn(f"{message}; capture with --jitter", stacklevel=3)
         names = Names(capture, self._bindings)
         for source in self._bindings.sources():
             names.image(source)
@@ -68,7 +75,8 @@ class CaptureDataset(Dataset[Clip]):
         names, recording, frames = self._places[index]
         whole = self._kept.get(index)
         if whole is None:
-            whole = ClipReader(names, recording, frames, self._cache or torch.device("cpu")).clip(self._bindings)
+            reader = ClipReader(names, recording, frames, self._cache or torch.device("cpu"), self._crop)
+            whole = reader.clip(self._bindings)
         if self._cache is not None:
             self._kept[index] = whole
         height, width = names.capture.height, names.capture.width

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from tensorpass._bindings import channels_of, words_of
 from tensorpass._errors import InputError
 
 Table = Mapping[str, Any]
 
 TRANSFERS = ("linear", "srgb", "log", "reinhard", "pu", "pq")
 UNITS = ("pixels", "uv", "ndc")
-DATA_WORDS = {"albedo", "alb", "ao", "depth", "motion", "flow", "mask"}
+DATA_WORDS = {"albedo", "alb", "ao", "depth", "motion", "flow", "mask", "material", "roughness", "metalness"}
 COLOR_WORDS = {"color", "colour", "radiance"}
-NARROW_IMAGES = {"ao": 1, "depth": 1, "motion": 2}
 ENCODING_KEYS = ("image", "content", "channels", "transfer", "scale", "offset", "layout")
 
 
@@ -115,14 +115,6 @@ def listed(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, list | tuple) else (value,)
 
 
-def words_of(name: str) -> set[str]:
-    return set(re.findall("[a-z]+", name.lower()))
-
-
-def usual_channels(port: str) -> int:
-    return next((count for name, count in NARROW_IMAGES.items() if name in words_of(port)), 3)
-
-
 def usual_encoding(content: str, count: int) -> Encoding:
     half = content == "normal"
     channels = "y" if content == "color" and count == 1 else "rgba"[:count]
@@ -184,11 +176,10 @@ def read_depth(setting: Table) -> Depth:
     )
 
 
-def read_source(table: Table, image: str, is_alone: bool) -> Source:
+def read_source(table: Table, image: str) -> Source:
     timed = re.fullmatch(r"(.+)@([-+]\d+)", image)
     port, step = (timed[1], int(timed[2])) if timed else (image, 0)
-    usual = 1 if "depth" in table else 2 if "motion" in table else usual_channels(port) if is_alone else 3
-    count = len(table.get("channels", "")) or usual
+    count = channels_of(table, port)
     content = "data" if table.keys() & {"depth", "motion"} else content_by_name(port, count)
     units = keyed(table["motion"], ("from", "to")) if "motion" in table else None
     exposure = table.get("exposure", 1)
@@ -228,7 +219,7 @@ def read_input(tensor: str, setting: Table | Sequence[Table]) -> Input:
         if "history" in table:
             parts.append(History(table["history"], read_warp(table.get("warp"))))
         else:
-            parts += [read_source(table, image, len(given) == 1) for image in listed(table.get("image", tensor))]
+            parts += [read_source(table, image) for image in listed(table.get("image", tensor))]
     zoom = first.get("zoom", 1)
     return Input(
         tuple(parts),
@@ -251,7 +242,7 @@ def read_output(tensor: str, setting: Table, sources: list[Source]) -> Output:
     port = table.get("image", tensor)
     source = find_source(table, port, sources)
     from_color = source is not None and source.encoding.content == "color"
-    count = len(table.get("channels", "")) or usual_channels(port)
+    count = channels_of(table, port)
     if source is not None and from_color and count == 3 and "channels" not in table:
         count = len(source.encoding.channels)
     usual = usual_encoding("color" if count >= 3 else "data", count)

@@ -51,7 +51,8 @@ class Unrolled(nn.Module):
             outputs = self.step(at_time(clips["inputs"], time), at_time(clips["moves"], time), history)
             history = {name: outputs[name] for name in self._histories}
             frames.append(outputs)
-        return {name: torch.stack([frame[name] for frame in frames], 1) for name in self._bindings.outputs}, history
+        wanted = self._bindings.outputs or frames[0]
+        return {name: torch.stack([frame[name] for frame in frames], 1) for name in wanted}, history
 
     def no_history(self, clips: Clip) -> Tensors:
         """The zeros that a pass starts from."""

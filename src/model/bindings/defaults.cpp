@@ -93,8 +93,13 @@ Layout guess_layout(const Extents& extents) {
 
 Content guess_content(std::string_view name, int64_t channels, bool is_main) {
   if (channels >= 3 && mentions_normals(name)) return Content::Normal;
-  if (mentions(name, {"albedo", "alb", "ao", "depth", "motion", "flow", "mask"})) return Content::Data;
+  if (mentions(name, {"albedo", "alb", "ao", "depth", "motion", "flow", "mask", "material", "roughness", "metalness"}))
+    return Content::Data;
   return channels >= 3 || (channels == 1 && is_main) ? Content::Color : Content::Data;
+}
+
+int64_t guess_channels(std::string_view name) {
+  return mentions(name, {"ao", "depth"}) ? 1 : mentions(name, {"motion"}) ? 2 : 3;
 }
 
 Encoding default_encoding(Content content, int64_t channels, const TensorSignature& tensor) {

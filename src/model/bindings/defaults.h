@@ -11,6 +11,8 @@ namespace tensorpass {
 Layout guess_layout(const Extents& extents);
 // From an input's name and channel count. `is_main` is for the network's first input.
 Content guess_content(std::string_view name, int64_t channels, bool is_main);
+// For an image whose tensor does not say how many it has.
+int64_t guess_channels(std::string_view name);
 Encoding default_encoding(Content content, int64_t channels, const TensorSignature& tensor);
 
 InputBinding buffer_input(const TensorSignature& tensor);
