@@ -14,6 +14,8 @@ namespace {
 
 constexpr int kThreads = 128, kTileColumns = 32, kTileRows = kThreads / kTileColumns;
 constexpr int64_t kBusyWorkgroups = 1024;  // enough to fill a large GPU
+// Along one axis of a typical frame. A launch may have 65,535, and an axis of tokens grows with the frame's area.
+constexpr int64_t kMostTiles = 1024;
 
 const Node& main_node(const Graph& graph, const Step& step) {
   return graph[step.anchor.value_or(step.stores[0].value)];
@@ -70,7 +72,8 @@ class LoopKernel {
     if (split.combining) combine_parts();
     block_ = choose_block(frame.graph, frame.plan, frame.step, shared_loop_);
     tiled_ = !shared_loop_ && node_.shape.size() == 4 && typical(node_.shape[3]) >= kTileColumns &&
-             typical(block_.grid[2]) >= kTileRows && typical(block_.grid[0] * block_.grid[1]) <= 1024;
+             typical(block_.grid[2]) >= kTileRows &&
+             std::ranges::all_of(tile_grid(), [&](const Dim& groups) { return typical(groups) <= kMostTiles; });
   }
 
   KernelText generate() {
@@ -109,9 +112,14 @@ class LoopKernel {
     };
   }
 
-  std::array<Dim, 3> grid() const {
+  std::array<Dim, 3> tile_grid() const {
     const Shape& blocks = block_.grid;
-    if (tiled_) return {ceil_div(blocks[3], kTileColumns), ceil_div(blocks[2], kTileRows), blocks[0] * blocks[1]};
+    return {ceil_div(blocks[3], kTileColumns), ceil_div(blocks[2], kTileRows), blocks[0] * blocks[1]};
+  }
+
+  std::array<Dim, 3> grid() const {
+    if (tiled_) return tile_grid();
+    const Shape& blocks = block_.grid;
     return linear_grid(shared_loop_ ? element_count(blocks) * parts() : ceil_div(element_count(blocks), kThreads));
   }
 

@@ -85,3 +85,11 @@ def test_the_benchmark_script_writes_its_table_and_reports_a_failed_column(on_vu
     median = json.loads(Path("results.json").read_text())["networks"][0]["columns"]["vulkan"]["median_ms"]
     assert done.stdout == Path("results.md").read_text()
     assert f"| {median:.3f} (" in done.stdout and "| failed |" in done.stdout
+
+
+@pytest.mark.parametrize("order", ["0,1,2,3", "0,1,3,2"])
+def test_an_axis_of_all_the_pixels_fits_a_launch(tensorpass, order):
+    signature = "(float[1,4,h,w] x) => (float[1,1,a,b] y) <int64[4] tokens = {1,1,4,-1}, int64[4] many = {1,1,8,1}>"
+    body = f"a = Reshape(x, tokens) b = Tile(a, many) y = Transpose<perm=[{order}]>(b)"
+    Path("p.toml").write_text(f'model = "{model(signature, body)}"\noutputs.y.buffer = "y"')
+    assert 3840 * 2160 in tensorpass.json("inspect", "p.toml", "--size", "3840x2160")["outputs"][0]["shape"]
