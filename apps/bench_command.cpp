@@ -6,6 +6,7 @@
 #include <cmath>
 #include <random>
 
+#include "apps/input_files.h"
 #include "apps/reports.h"
 #include "apps/setup.h"
 #include "base/error.h"
@@ -147,6 +148,7 @@ void set_peaks(BenchReport& report, const BenchOptions& options) {
 
 void bench_command(const BenchOptions& options) {
   const tp::Model model = load_model(options.path);
+  if (!options.trace_path.empty()) protect_pass_from(options.trace_path, options.path, "a trace", ".json", "{");
   const std::vector<tp::Port> ports = kit::take(model.ports(TP_INPUT));
   const Size size = choose_size(ports, options.size);
   const Inspection inspection = inspect(model, size, options.pass);

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "apps/input_files.h"
 #include "apps/setup.h"
 #include "base/path.h"
 #include "kit/files/file.h"
@@ -22,6 +23,7 @@ void compile_command(const CompileOptions& options) {
   if (extension == ".onnx" || extension == ".toml") {
     kit::refuse("{}: a package must not take the name of a model or a pass file\n  end it in .tpk", options.output);
   }
+  protect_pass_from(options.output, options.path, "a package", ".tpk", "\x89TPK");
   {
     const kit::PendingFile trial(options.output);  // so that a bad path fails before the slow part
   }

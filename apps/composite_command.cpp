@@ -8,6 +8,7 @@
 #include "apps/run_outputs.h"
 #include "apps/scene_options.h"
 #include "apps/setup.h"
+#include "kit/files/read_log.h"
 #include "render/director.h"
 
 namespace app {
@@ -45,6 +46,7 @@ std::vector<RenderOutput> open_outputs(const CompositeOptions& options, const re
 void composite_command(const CompositeOptions& options) {
   if (options.view == !options.outputs.empty()) kit::refuse("give either -o or --view");
   if (options.view) return view_composite(options.path, options.footage, options.scene, options.pass);
+  std::optional<kit::ReadLog> read(std::in_place);
   render::Scene loaded = load_character(options.path);
   const kit::Host host(device_options(options.pass));
   require_device(host, "compositing");
@@ -64,14 +66,18 @@ void composite_command(const CompositeOptions& options) {
   set_parameters(renderer, options.scene);
   const kit::FrameRate rate = options.frames_per_second > 0 ? frame_rate(options.frames_per_second)
                                                             : footage.pictures().rate().value_or(kit::FrameRate{});
+  read->paths.insert(read->paths.end(), {options.footage.background, options.footage.depth.path});
+  const InputFiles inputs(read->paths);
+  read.reset();
   std::vector<RenderOutput> outputs = open_outputs(options, renderer, rate);
+  const uint64_t expected = options.frames != 0 ? options.frames : footage.pictures().estimated_count();
+  for (RenderOutput& output : outputs) output.protect(inputs, expected);
 
   const render::Bounds& bounds = character->bounds();
   CompositeReport report{device_name(host), {}, placement.position, placement.scale * (bounds.high.y - bounds.low.y)};
   const uint32_t most = options.frames != 0 ? options.frames : footage.pictures().is_still() ? 1 : UINT32_MAX;
   TimeLog log;
   {
-    const uint64_t expected = options.frames != 0 ? options.frames : footage.pictures().estimated_count();
     Progress progress(expected, "frames", most > 1 && !options.pass.quiet);
     for (int frame = 0;; ++frame) {
       const double seconds = options.start_seconds + 1.0 * frame * rate.seconds / rate.frames;

@@ -10,6 +10,7 @@
 #include "apps/scene_options.h"
 #include "apps/setup.h"
 #include "base/stopwatch.h"
+#include "kit/files/read_log.h"
 #include "studio/depth/depth_filter.h"
 #include "studio/fit/depth_probe.h"
 #include "studio/fit/findings.h"
@@ -36,7 +37,8 @@ FitOutput kind_of_output(const std::string& path) {
       path);
 }
 
-// The sheet goes beside the first output unless it is named. No input may be written over.
+// The sheet goes beside the first output unless it is named. No input may be written over, but for --start, which is
+// brought up to date.
 std::vector<std::string> list_outputs(const FitArguments& arguments) {
   std::vector<std::string> paths =
       arguments.outputs.empty() ? std::vector<std::string>{"light.json"} : arguments.outputs;
@@ -138,8 +140,12 @@ void fit_command(const FitArguments& arguments) {
         "there is no surface to fit to\n  give the SCENE of something in the photos, or one photo and its --depth");
   }
   const std::vector<std::string> outputs = list_outputs(arguments);
-  const auto scene =
-      arguments.scene.empty() ? nullptr : std::make_unique<render::Scene>(load_scene_and_warn(arguments.scene));
+  std::unique_ptr<render::Scene> scene;
+  if (!arguments.scene.empty()) {
+    const kit::ReadLog read;
+    scene = std::make_unique<render::Scene>(load_scene_and_warn(arguments.scene));
+    for (const std::string& path : outputs) refuse_to_replace(path, read.paths);
+  }
   const auto start =
       arguments.start.empty() ? nullptr : std::make_unique<studio::LightFile>(studio::read_light_file(arguments.start));
   const FitInputs inputs = read_fit_inputs(arguments, scene.get(), start.get());

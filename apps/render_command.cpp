@@ -9,6 +9,7 @@
 #include "apps/run_outputs.h"
 #include "apps/scene_options.h"
 #include "apps/setup.h"
+#include "kit/files/read_log.h"
 #include "render/director.h"
 
 namespace app {
@@ -101,6 +102,7 @@ void describe_passes(const render::Renderer& renderer, const TimeLog& log, Rende
 
 void render_command(const RenderOptions& options) {
   if (!options.camera.empty() && !options.camera_path.empty()) kit::refuse("give --camera or --camera-path, not both");
+  const kit::ReadLog read;
   render::Scene loaded = load_scene_and_warn(options.path);
   const kit::Host host(device_options(options.pass));
   require_device(host, "rendering");
@@ -119,9 +121,11 @@ void render_command(const RenderOptions& options) {
   desc.on_sample = [&] { progress->advance(); };
   Renderers renderers(scene, std::move(desc));
   set_parameters(renderers.main(), options.scene);
+  const InputFiles inputs(read.paths);
   std::vector<RenderOutput> outputs;
   for (const std::string& argument : options.outputs) {
     outputs.push_back(renderers.open_output(argument, frame_rate(options.frames_per_second)));
+    outputs.back().protect(inputs, frames);
   }
 
   TimeLog log;

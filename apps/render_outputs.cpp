@@ -69,11 +69,19 @@ RenderOutput::RenderOutput(NamedPath target, const render::FrameImage& image,
   }
 }
 
+void RenderOutput::protect(const InputFiles& inputs, uint64_t frames) {
+  inputs_ = &inputs;
+  if (video_ || !numbered(target_.path, 0)) return inputs.protect_from(target_.path);
+  for (uint64_t frame = 0; frame < frames; ++frame)
+    inputs.protect_from(*numbered(target_.path, static_cast<int>(frame)));
+}
+
 void RenderOutput::write(const kit::Device& device, int frame, bool is_last) {
   const std::optional<std::string> in_sequence = numbered(target_.path, frame);
   if (!video_ && !in_sequence && !is_last) return;
 
   const std::string path = in_sequence.value_or(target_.path);
+  if (inputs_ != nullptr && !video_) inputs_->protect_from(path);
   const bool as_floats = is_array_path(path) || (kit::is_image_path(path) && kit::is_float(kit::image_format(path)));
   kit::Image image = read_back(device, image_, target_.name, as_floats);
   if (before_) image = render::compare_side_by_side(read_back(device, *before_, "color", as_floats), image);

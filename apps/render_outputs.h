@@ -1,6 +1,7 @@
 // The files that `render` and `composite` write, and the times that they report.
 #pragma once
 
+#include "apps/input_files.h"
 #include "apps/options.h"
 #include "kit/files/video.h"
 #include "render/renderer.h"
@@ -19,6 +20,10 @@ class RenderOutput {
   RenderOutput(NamedPath target, const render::FrameImage& image, const std::optional<render::FrameImage>& before,
                const kit::VideoOptions& video);
 
+  // Refuses now if the file of one of the first `frames` is among the inputs, and in write() if a later one is. They
+  // must outlive this.
+  void protect(const InputFiles& inputs, uint64_t frames);
+
   // Reads the finished frame back, if the file takes it.
   void write(const kit::Device& device, int frame, bool is_last);
 
@@ -31,6 +36,7 @@ class RenderOutput {
   render::FrameImage image_;
   std::optional<render::FrameImage> before_;
   std::unique_ptr<kit::VideoWriter> video_;
+  const InputFiles* inputs_ = nullptr;
   Size size_;
 };
 

@@ -65,9 +65,12 @@ void run_command(const RunOptions& options) {
   check_destinations(job);
   Inputs inputs(job.inputs, kit::take(job.model.ports(TP_INPUT)));
   const Ports output_ports = kit::take(job.model.ports(TP_OUTPUT));
+  std::vector<std::string> paths{options.path};
+  for (const NamedPath& given : job.inputs) paths.push_back(given.path);
+  const InputFiles input_files(paths);
   std::vector<Output> outputs;
   for (const NamedPath& given : job.outputs)
-    outputs.emplace_back(given.path, find_port(output_ports, given.name), inputs, options);
+    outputs.emplace_back(given.path, find_port(output_ports, given.name), inputs, input_files, options);
 
   kit::DeviceOptions device = device_options(options.pass);
   device.compute_queue = true;  // nothing is drawn, and kernels get more shared memory there

@@ -54,21 +54,22 @@ bool is_output_folder(const std::string& path) {
 }
 
 void refuse_to_replace(const std::string& output, std::span<const std::string> inputs) {
-  for (const std::string& input : inputs) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(tensorpass::native_path(input), tensorpass::native_path(output), ignored)) {
-      kit::refuse("{}: the output would replace an input\n  give -o another name", input);
-    }
-  }
+  InputFiles(inputs).protect_from(output);
 }
 
 kit::FrameRate frame_rate(double frames_per_second) {
   return {static_cast<uint32_t>(std::lround(frames_per_second * 1000)), 1000};
 }
 
-Output::Output(std::string path, const tp::Port& port, const Inputs& inputs, const RunOptions& options)
-    : path_(std::move(path)), port_(port), bits_(options.bits), is_folder_(is_output_folder(path_)) {
+Output::Output(std::string path, const tp::Port& port, const Inputs& inputs, const InputFiles& files,
+               const RunOptions& options)
+    : path_(std::move(path)),
+      port_(port),
+      input_files_(&files),
+      bits_(options.bits),
+      is_folder_(is_output_folder(path_)) {
   if (is_folder_) return;
+  files.protect_from(path_);
   const bool is_array = kit::lowercase_extension(path_) == ".npy";
   if (!is_array && port.kind != TP_PORT_IMAGE) {
     kit::refuse(
@@ -107,6 +108,7 @@ kit::Image Output::to_file_image(const kit::HostValue& value, const FileTraits& 
 
 void Output::write(const kit::HostValue& value, const FileTraits& traits) {
   const std::string file = is_folder_ ? file_in_folder(traits) : path_;
+  if (is_folder_) input_files_->protect_from(file);
   if (video_) {
     video_->write(to_file_image(value, traits, false));
   } else if (port_.kind == TP_PORT_IMAGE) {

@@ -1,6 +1,7 @@
 // The files that `run` writes.
 #pragma once
 
+#include "apps/input_files.h"
 #include "apps/run_inputs.h"
 #include "apps/run_options.h"
 
@@ -16,8 +17,10 @@ void refuse_to_replace(const std::string& output, std::span<const std::string> i
 // One -o argument.
 class Output {
  public:
-  // Refuses a path that cannot hold what the port and the inputs give.
-  Output(std::string path, const tp::Port& port, const Inputs& inputs, const RunOptions& options);
+  // Refuses a path that cannot hold what the port and the inputs give, or that is among the `files`. They must outlive
+  // this.
+  Output(std::string path, const tp::Port& port, const Inputs& inputs, const InputFiles& files,
+         const RunOptions& options);
 
   void write(const kit::HostValue& value, const FileTraits& traits);
   void finish();
@@ -33,6 +36,7 @@ class Output {
 
   std::string path_;
   tp::Port port_;
+  const InputFiles* input_files_;
   int bits_;
   bool is_folder_;
   std::unique_ptr<kit::VideoWriter> video_;

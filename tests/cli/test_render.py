@@ -208,3 +208,28 @@ def test_refusals_name_the_cause_and_write_nothing(on_vulkan, tensorpass):
     assert "no image for the input 'shine'" in on_vulkan.refusal(*RENDER, "--pass", unbound, "-o", "a.png")
     assert "needs a Vulkan device" in tensorpass(*RENDER, "-o", "a.png", status=1).stderr
     assert not Path("a.png").exists()
+
+
+def test_no_file_that_a_scene_is_drawn_from_is_replaced(on_vulkan):
+    Path("clip").mkdir()
+    for name in ("crate1.png", "room.png", "clip/0.png"):
+        Image.new("RGB", (8, 8), "red").save(name)
+    write_exr("sky.exr", np.ones((2, 4, 3), np.float32))
+    Path("crate.mtl").write_text("newmtl a\nmap_Kd crate1.png\n")
+    Path("crate.obj").write_text("mtllib crate.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nusemtl a\nf 1/1 2/1 3/1\n")
+    camera = {"position": [0, 1, 3], "rotation": [0, 0, 0, 1], "intrinsics": {"size": [8, 8], "focal": [8, 8]}}
+    light = {"format": "tensorpass-light", "version": 1, "ambient": [[1, 1, 1]] * 9, "cameras": [camera]}
+    Path("light.json").write_text(json.dumps(light))
+    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
+    render = ["render", "crate.obj", "--size=8x8", "--no-shadows"]
+    composite = ["composite", "crate.obj", "--light=light.json", "--position=0,0,0", "--height=1"]
+    for arguments in (
+        [*render, "-o", "depth=new/../crate1.png"],
+        [*render, "--frames=2", "-o", "crate%d.png"],
+        [*render, "--env=sky.exr", "-o", "sky.exr"],
+        [*composite, "--background=room.png", "-o", "crate1.png"],
+        [*composite, "--background=clip", "-o", "clip/%d.png"],
+        ["fit", "crate.obj", "--photo=room.png", "-o", "crate1.png"],
+    ):
+        assert "would replace an input" in on_vulkan.refusal(*arguments)
+    assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before

@@ -222,3 +222,25 @@ def test_run_works_with_no_vulkan_driver_unless_told_to_use_it(tensorpass):
     done = tensorpass("run", identity(), *FILES)
     assert "without Vulkan" in done.stderr and done.stdout == "out.png: 9x6, on cpu\n"
     assert "vulkan" in tensorpass("run", "m.onnx", *FILES, "--backend", "vulkan", status=1).stderr
+
+
+def test_no_input_and_no_file_of_the_pass_is_replaced(tensorpass):
+    identity()
+    png("in.png")
+    Path("links").mkdir()
+    Path("links/in.png").symlink_to("../in.png")
+    Path("gain.inc").write_text("float apply(float x) { return 2 * x; }")
+    Path("gain.toml").write_text('function = "gain.inc"\ninputs.a.image = "color"\noutputs.b.image = "color"\n')
+    before = {path: path.read_bytes() for path in Path().glob("*.*")}
+    for arguments in (
+        ["run", "m.onnx", "-i", "in.png", "-o", "./in.png"],
+        ["run", "m.onnx", "-i", "links", "-o", "."],
+        ["bench", "m.onnx", "--size=8x8", "--trace", "m.onnx"],
+        ["bench", pass_file(""), "--size=8x8", "--trace", "m.onnx"],
+        ["compile", "gain.toml", "--arch=none", "-o", "gain.inc"],
+    ):
+        assert "would replace" in tensorpass.refusal(*arguments)
+    assert {path: path.read_bytes() for path in before} == before
+    for _ in range(2):
+        tensorpass("compile", "m.onnx", "--arch=none", "-o", "package.bin")
+    assert "would replace an input" in tensorpass.refusal("compile", "package.bin", "--arch=none", "-o", "package.bin")
