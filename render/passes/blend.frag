@@ -10,7 +10,7 @@ layout(early_fragment_tests) in;
 layout(location = 0) out vec4 color;
 
 void main() {
-  if (!is_hole(kSolidAlpha) || is_faded()) discard;
+  if (!is_hole(kSolidAlpha, true) || is_faded()) discard;
   const ivec2 pixel = ivec2(gl_FragCoord.xy);
   const Triangle triangle = load_triangle(instance, gl_PrimitiveID);
   Surface surface = surface_at(triangle, place_in_pixel(triangle, pixel), -normalize(pixel_ray(pixel).direction));

@@ -10,11 +10,15 @@ layout(location = 2) flat in vec2 share;
 
 bool is_faded() { return !is_in_share(share, ivec2(gl_FragCoord.xy)); }
 
-bool is_hole(float blend_cutoff) {
+// Where alpha decides between all and nothing, it is read from the finest level, as a ray reads it: the means in the
+// coarser ones would make thin parts vanish and small holes close. If `blends`, a blended surface's holes get drawn.
+bool is_hole(float blend_cutoff, bool blends) {
   const uint material = frame.instances.at[instance].material;
   const int map = frame.materials.at[material].maps[kBaseColorMap].texture;
-  const float texel = map < 0 ? 1 : texture(textures[nonuniformEXT(map)], uv_and_alpha.xy).a;
   const bool blend = (frame.materials.at[material].flags & kBlend) != 0;
+  const float texel = map < 0           ? 1
+                      : blend && blends ? texture(textures[nonuniformEXT(map)], uv_and_alpha.xy).a
+                                        : textureLod(textures[nonuniformEXT(map)], uv_and_alpha.xy, 0).a;
   return texel * uv_and_alpha.z * frame.materials.at[material].base_color.a <
          (blend ? blend_cutoff : frame.materials.at[material].alpha_cutoff);
 }

@@ -4,5 +4,5 @@
 #include "render/passes/cutout.glsl"
 
 void main() {
-  if (is_hole(0.5) || is_faded()) discard;
+  if (is_hole(0.5, false) || is_faded()) discard;
 }

@@ -8,6 +8,8 @@ layout(binding = 1) uniform sampler2DShadow shadow_test;
 
 const int kSearchTaps = 10, kFilterTaps = 12;
 const float kWidestPenumbra = 20;  // a radius, in texels
+// A cascade's depths span the whole scene, so in a vast one their rounding is more than a texel is wide.
+const float kDepthRounding = 2e-7;
 
 // A directional light's cascades go from fine to coarse. The faces of a cube are +X, -X, +Y, -Y, +Z and -Z.
 uint choose_shadow_view(Light light, vec3 position) {
@@ -51,7 +53,8 @@ float light_visibility(Light light, vec3 position, vec3 face_normal, ivec2 pixel
   const vec3 across = unit_or(cross(l, abs(l.y) < 0.9 ? vec3(0, 1, 0) : vec3(1, 0, 0)), vec3(0)), up = cross(l, across);
   const vec3 slide = l / max(dot(l, face_normal), 0.1);
   const Receiver receiver =
-      Receiver(view.clip_from_relative * vec4(position + face_normal * 1.5 * texel, 1),
+      Receiver(view.clip_from_relative * vec4(position + face_normal * 1.5 * texel, 1) +
+                   vec4(0, 0, parallel ? kDepthRounding : 0, 0),
                view.clip_from_relative * mat2x4(across - slide * dot(across, face_normal), 0,
                                                 up - slide * dot(up, face_normal), 0) * texel);
   const float turn = frame.averaged ? 2 * kPi * gradient_noise(pixel, frame.noise_index) : 0;

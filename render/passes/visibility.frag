@@ -10,6 +10,6 @@ layout(location = 0) out uvec2 visibility;
 void main() {
   visibility = uvec2(instance + 1, gl_PrimitiveID);
   if (kCutout) {
-    if (is_hole(kSolidAlpha) || is_faded()) discard;
+    if (is_hole(kSolidAlpha, true) || is_faded()) discard;
   }
 }

@@ -212,6 +212,43 @@ TEST_F(Board, SunlightFollowsTheGltfModelAndCastsShadows) {
   EXPECT_TRUE(near(at("radiance", 2, 6), vec3(1)));
 }
 
+TEST_F(Board, MasksKeepTheirCoverageAndTheirShadowsFromAfar) {
+  light_evenly(0);
+  environment->sun = {{0, 0, 1}, vec3(std::numbers::pi_v<float>), 0};
+  for (const float cover : {0.25F, 0.75F}) {
+    std::vector<float> bars;
+    for (int i = 0; i < 4; ++i) bars.insert(bars.end(), {1, 1, 1, static_cast<float>(i) < 4 * cover ? 1.0F : 0});
+    Material fence = textured(kBaseColorMap, 4, bars, {.alpha_cutoff = 0.5F});
+    fence.textures[kBaseColorMap]->uv_transform = glm::mat3x2(kSide * 40.382F);
+    add(fence);
+    add_square(fence, moved(vec3(squares, 0, 6)));  // behind the camera
+    add(kMatte);
+  }
+  for (const uint32_t samples : {1, 16}) {
+    settings.samples = samples;
+    draw_board();
+    const auto mean = [&](const char* image, size_t square) {
+      const Pixels pixels = read(image);
+      float sum = 0;
+      for (size_t i = 0; i < size_t{kSide} * kSide; ++i) sum += pixels.at(square * kSide + i % kSide, i / kSide).r;
+      return sum / (kSide * kSide);
+    };
+    EXPECT_NEAR(mean("albedo", 0), 0.25, 0.13) << samples;
+    EXPECT_NEAR(mean("radiance", 1), 0.75, 0.13) << samples;
+    EXPECT_NEAR(mean("albedo", 2), 0.75, 0.13) << samples;
+    EXPECT_NEAR(mean("radiance", 3), 0.25, 0.13) << samples;
+  }
+}
+
+TEST_F(Frames, AVastGroundDoesNotShadowItself) {
+  light_evenly(0);
+  environment->sun = {{0.48F, 0.6F, 0.64F}, vec3(std::numbers::pi_v<float> / 0.64F), 0};
+  add_square(kMatte, scaled(vec3(2e5F)));
+  draw({32, 32}, look_at({0, -0.1F, 0.3F}, {0, 0, 0}));
+  const Pixels radiance = read("radiance");
+  for (size_t i = 0; i < radiance.size(); ++i) ASSERT_TRUE(near(radiance[i], vec3(1))) << i;
+}
+
 TEST_F(Board, PunctualLightsFallOffAndCastShadows) {
   light_evenly(0);
   for (int i = 0; i < 5; ++i) add(kMatte);
