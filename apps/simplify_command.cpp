@@ -9,6 +9,7 @@
 #include "apps/scene_options.h"
 #include "apps/setup.h"
 #include "apps/table.h"
+#include "base/path.h"
 #include "base/spelling.h"
 #include "render/director.h"
 #include "studio/simplify/simplify.h"
@@ -46,10 +47,11 @@ std::set<simplify::Means> parse_means(const std::string& list) {
 simplify::Views load_sample_views(const kit::Device& device, const SimplifyOptions& options) {
   const Size usual = device.is_software() ? Size{192, 108} : Size{1920, 1080},
              size = options.size.width != 0 ? options.size : usual;
-  simplify::Views views{
-      std::make_shared<const render::GpuScene>(
-          device, load_scene_and_warn(options.scene_path.empty() ? "builtin:courtyard" : options.scene_path)),
-      renderer_desc(device, options.scene, options.pass)};
+  const std::string scene = options.scene_path.empty() ? "builtin:courtyard" : options.scene_path;
+  simplify::Views views{std::make_shared<const render::GpuScene>(device, load_scene_and_warn(scene)),
+                        renderer_desc(device, options.scene, options.pass)};
+  views.setting = {tensorpass::file_name(scene), tensorpass::file_name(options.scene.environment),
+                   tensorpass::file_name(options.camera_path)};
   views.renderer.extent = {size.width, size.height};
   if (device.is_software()) views.renderer.settings.shadow_map_side = 256;
   const bool has_path = !options.camera_path.empty();
@@ -155,6 +157,10 @@ void simplify_command(const SimplifyOptions& options) {
   };
   const simplify::Report report = simplify::simplify(device, search);
   progress.reset();
+  if (const size_t used = report.frames + report.held_out_frames; options.inputs.empty() && used < options.frames) {
+    fmt::print(stderr, "warning: the shader's surfaces are seen in only {} of {} frames{}\n", used, options.frames,
+               used == 1 ? ", so none is held out" : "");
+  }
   fmt::print("{}", options.pass.json ? simplify::format_manifest(report) : format_front(report, search.folder));
 }
 

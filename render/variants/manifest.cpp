@@ -44,8 +44,8 @@ VariantSet parse_variants(std::span<const std::byte> bytes, const std::string& p
   if (root.require("version").as_integer(1, INT32_MAX) > kVariantsVersion) {
     root.require("version").refuse("it was written by a later release\n  update tensorpass");
   }
-  root.allow_only({"version", "kind", "shader", "device", "width", "height", "images", "frames", "held_out_frames",
-                   "variants", "trials"});
+  root.allow_only({"version", "kind", "shader", "parameters", "scene", "environment", "camera_path", "material",
+                   "device", "width", "height", "images", "frames", "held_out_frames", "variants", "trials"});
   VariantSet set;
   set.kind = static_cast<ShaderKind>(
       root.require("kind").as_choice({kShaderKindNames[0], kShaderKindNames[1], kShaderKindNames[2]}));

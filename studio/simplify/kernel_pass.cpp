@@ -8,10 +8,12 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/path.h"
 #include "base/spelling.h"
 #include "base/text.h"
 #include "base/toml_text.h"
+#include "kit/files/read_log.h"
 #include "render/variants/glsl.h"
 #include "studio/simplify/subject.h"
 
@@ -91,6 +93,81 @@ std::string toml_string(std::string_view text) {
   return quoted + '"';
 }
 
+Range range_in(std::string_view text, const toml::node& node) {
+  return {offset_of(text, node.source().begin), offset_of(text, node.source().end)};
+}
+
+// Of a stage's input tensors, the one that is bound to the parameter. Its table is null if the file has none for it.
+std::pair<std::string, const toml::node*> parameter_input(const toml::node* stage, const std::string& name) {
+  for (const auto& [tensor, table] : entries_of(find_key(stage, "inputs"))) {
+    const toml::node* port = find_key(table, "parameter");
+    if ((port != nullptr ? text_of(port) : tensor) == name) return {tensor, table};
+  }
+  return {name, nullptr};
+}
+
+// With `value` in place of each default that the stages give the parameter. An operator's parameters are not the
+// pass's.
+std::string with_defaults_replaced(const std::string& text, const std::string& name, const std::string& value) {
+  const toml::table root = toml::parse(text);
+  std::vector<Edit> edits;
+  for (const auto& [stage, is_operator] : code_tables(root)) {
+    if (is_operator) continue;
+    const toml::node* given = find_key(parameter_input(stage, name).second, "value");
+    for (const auto& [key, parameter] : entries_of(find_key(stage, "parameters"))) {
+      if (key == name) given = parameter->is_table() ? find_key(parameter, "value") : parameter;
+    }
+    if (given != nullptr) edits.push_back({range_in(text, *given), {}, value});
+  }
+  return apply_edits(text, std::move(edits), {0, text.size()});
+}
+
+// The texts that may give a default to a network's parameter that has none. TOML takes a new key only where its table
+// is written out, which may be at the input, at the inputs or at the stage.
+std::vector<std::string> with_default_added(const std::string& text, const std::string& name,
+                                            const std::string& value) {
+  const toml::table root = toml::parse(text);
+  std::vector<std::string> texts;
+  for (const auto& [stage, is_operator] : code_tables(root)) {
+    if (is_operator || find_key(stage, "model") == nullptr) continue;
+    const auto [tensor, input] = parameter_input(stage, name);
+    const toml::node* inputs = find_key(stage, "inputs");
+    std::string inputs_key = "inputs";
+    for (const auto& [key, each] : entries_of(stage)) {
+      if (each == inputs) inputs_key = key;
+    }
+    const std::string own = "value = " + value, in_inputs = toml_string(tensor) + "." + own;
+    for (const auto& [table, line] :
+         {std::pair(input, own), std::pair(inputs, in_inputs), std::pair(stage, inputs_key + "." + in_inputs)}) {
+      if (table == nullptr || !table->is_table()) continue;
+      const size_t start = offset_of(text, table->source().begin);
+      std::string edited = text + '\n';
+      if (table == &root) {
+        edited.insert(0, line + '\n');
+      } else if (text[start] == '{') {
+        edited.insert(start + 1, " " + line + (table->as_table()->empty() ? " " : ","));
+      } else if (text[start] == '[') {
+        edited.insert(edited.find('\n', start) + 1, line + '\n');
+      } else {
+        continue;
+      }
+      edited.pop_back();
+      texts.push_back(std::move(edited));
+    }
+  }
+  return texts;
+}
+
+// Nothing if the pass has no such parameter of that many values, and empty if it has no default.
+std::optional<std::vector<float>> default_of(const tp::Model& model, const std::string& name, size_t count) {
+  for (const tp::Port& port : kit::take(model.ports(TP_INPUT))) {
+    if (port.name != name || port.kind != TP_PORT_PARAMETER || port.channel_count != count) continue;
+    if (port.default_values == nullptr) return std::vector<float>();
+    return std::vector<float>(port.default_values, port.default_values + count);
+  }
+  return std::nullopt;
+}
+
 std::string declare_pass(const toml::node* table) {
   std::string fields = "Words scratch;";
   for (const char* side : {"inputs", "outputs"}) {
@@ -159,6 +236,7 @@ std::string read_pass_text(const std::string& path) {
 // One of the kernel's own name comes first. Empty if none names it.
 std::string find_pass_file(const std::string& kernel) {
   const fs::path file = tensorpass::native_path(kernel), folder = file.has_parent_path() ? file.parent_path() : ".";
+  const kit::ReadLog unlogged;  // a file that is only looked at is no input
   std::set<std::pair<bool, std::string>> found;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
@@ -182,18 +260,47 @@ KernelPass::KernelPass(const Options& options) : path_(options.shader) {
   text_ = path_.empty() ? infer_pass_file(options) : read_pass_text(path_);
   if (path_.empty()) path_ = options.shader + ".toml";
   load();
+  for (const auto& [name, values] : options.parameters) set_default(name, values);
   read(is_bare ? tensorpass::file_name(options.shader) : options.kernel);
 }
 
-tp::Model KernelPass::load() const {
-  return kit::take(tp::Model::load({.path = path_.c_str(), .data = text_.data(), .data_bytes = text_.size()}));
+tp::Model KernelPass::load() const { return load(text_); }
+
+tp::Model KernelPass::load(const std::string& text) const {
+  return kit::take(tp::Model::load({.path = path_.c_str(), .data = text.data(), .data_bytes = text.size()}));
+}
+
+std::vector<std::string> KernelPass::other_files() const {
+  std::vector<std::string> files;
+  for (const Path& path : other_paths_) files.push_back(path.file);
+  return files;
+}
+
+// The library says whether an edit has had its effect.
+void KernelPass::set_default(const std::string& name, const std::vector<float>& values) {
+  if (!default_of(load(), name, values.size()))
+    kit::refuse("{}: it has no parameter '{}' of {} values", path_, name, values.size());
+  const std::string numbers = fmt::format("{}", fmt::join(values, ", ")),
+                    value = values.size() == 1 ? numbers : "[" + numbers + "]";
+  text_ = with_defaults_replaced(text_, name, value);
+  if (default_of(load(), name, values.size()) == values) return;
+  for (std::string& text : with_default_added(text_, name, value)) {
+    try {
+      if (default_of(load(text), name, values.size()) != values) continue;
+    } catch (const tensorpass::Error& error) {
+      if (error.code() != tensorpass::ErrorCode::InvalidInput) throw;
+      continue;
+    }
+    text_ = std::move(text);
+    return;
+  }
+  kit::refuse("{}: the parameter '{}' has no default for --set to replace\n  give its input a 'value' there", path_,
+              name);
 }
 
 void KernelPass::read(const std::string& wanted) {
   const toml::table root = toml::parse(text_);
-  const auto range_of = [&](const toml::node& node) {
-    return Range{offset_of(text_, node.source().begin), offset_of(text_, node.source().end)};
-  };
+  const auto range_of = [&](const toml::node& node) { return range_in(text_, node); };
   std::set<std::string> kernels;
   const toml::node* table = nullptr;
   bool is_operator = false;

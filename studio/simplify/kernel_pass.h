@@ -8,12 +8,15 @@ namespace studio::simplify {
 
 class KernelPass {
  public:
-  // Of a bare kernel, the pass file beside it that names it, or else one that is inferred from its code.
+  // Of a bare kernel, the pass file beside it that names it, or else one that is inferred from its code. The
+  // options' parameters become its defaults.
   explicit KernelPass(const Options& options);
 
   // The pass as it is.
   tp::Model load() const;
   const std::string& kernel_path() const { return kernel_path_; }
+  // The models and the other code that it names.
+  std::vector<std::string> other_files() const;
   // What tensorpass declares for the kernel.
   const std::string& prelude() const { return prelude_; }
   // The names of its outputs if it is called for each of their pixels, and otherwise none.
@@ -29,6 +32,8 @@ class KernelPass {
     std::string file;
   };
 
+  tp::Model load(const std::string& text) const;
+  void set_default(const std::string& name, const std::vector<float>& values);
   void read(const std::string& wanted);
 
   std::string path_, text_;

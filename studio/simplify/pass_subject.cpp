@@ -24,12 +24,11 @@ VkFormat format_for(const tp::Port& port) {
 }
 
 // What the renderer gives the pass in each shot.
-std::vector<PassFrame> render_inputs(const kit::Device& device, const Options& options, const KernelPass& pass) {
+std::vector<PassFrame> render_inputs(const kit::Device& device, const Options& options, const KernelPass& pass,
+                                     Views views) {
   constexpr std::string_view kInput = "input ";
-  Views views = options.load_views();
   views.renderer.passes = {{.path = options.shader, .load = [&] { return pass.load(); }, .names_inputs = true}};
   render::Renderer renderer(views.scene, views.renderer);
-  for (const auto& [name, values] : options.parameters) renderer.set_parameter(name, values);
   std::vector<PassFrame> frames;
   for (const render::Shot& shot : views.shots) {
     constexpr float kTurnInAFrame = 0.01F;  // so that there is motion
@@ -68,7 +67,7 @@ PassFrame harsh_version(PassFrame frame) {
 class PassSubject : public Subject {
  public:
   PassSubject(const kit::Device& device, const Options& options)
-      : device_(device), pass_(options), model_(pass_.load()), parameters_(options.parameters), recorder_(device) {
+      : device_(device), pass_(options), model_(pass_.load()), recorder_(device) {
     kind = render::ShaderKind::Pass;
     text = render::read_glsl(pass_.kernel_path(), false);
     prelude = pass_.prelude();
@@ -76,8 +75,11 @@ class PassSubject : public Subject {
     if (!pass_.pixel_outputs().empty()) stages = {"pixel"};
     check_ports(options);
     kit::take(device.context().compile(model_));
+    other_files = pass_.other_files();
+    Views views = options.read_frames ? Views() : options.load_views();
+    setting = views.setting;
     const std::vector<PassFrame> frames =
-        options.read_frames ? options.read_frames(model_) : render_inputs(device, options, pass_);
+        options.read_frames ? options.read_frames(model_) : render_inputs(device, options, pass_, std::move(views));
     for (const PassFrame& frame : frames) add_frame(frame);
     add_frame(harsh_version(frames.front()));
     frame_count = frames.size();
@@ -110,17 +112,12 @@ class PassSubject : public Subject {
     tp::Pass& pass = passes_[variant];
     if (reserved_[variant] != frame.sizes) kit::check(pass.reserve({frame.inputs.front().extent, frame.inputs}));
     reserved_[variant] = frame.sizes;
-    std::vector<tp::Binding> inputs = frame.inputs;
-    for (const auto& [name, values] : parameters_) {
-      inputs.push_back(
-          {.name = name.c_str(), .values = values.data(), .value_count = static_cast<uint32_t>(values.size())});
-    }
     Run result{.images = frame.compared};
     const int repeats = model_.info().has_history == VK_TRUE ? 3 : 1;
     for (int repeat = 0; repeat < repeats; ++repeat) {
       recorder_.begin();
       recorder_.timestamp();
-      recorder_.record(pass, {inputs, frame.outputs, repeat == 0});
+      recorder_.record(pass, {frame.inputs, frame.outputs, repeat == 0});
       recorder_.timestamp();
       recorder_.submit();
       result.milliseconds = recorder_.timestamps().back();
@@ -150,12 +147,6 @@ class PassSubject : public Subject {
       if (options.image.empty() || options.image == port.name) image_names.emplace_back(port.name);
     }
     if (image_names.empty()) kit::refuse("{}: it has no output '{}'", options.shader, options.image);
-    for (const auto& [name, values] : parameters_) {
-      const auto port = std::ranges::find(inputs_, name, &tp::Port::name);
-      if (port == inputs_.end() || port->kind != TP_PORT_PARAMETER || port->channel_count != values.size()) {
-        kit::refuse("{}: it has no parameter '{}' of {} values", options.shader, name, values.size());
-      }
-    }
   }
 
   void add_frame(const PassFrame& values) {
@@ -196,7 +187,6 @@ class PassSubject : public Subject {
   tp::Model model_;
   std::vector<tp::Port> inputs_ = kit::take(model_.ports(TP_INPUT));
   std::vector<tp::Port> outputs_ = kit::take(model_.ports(TP_OUTPUT));
-  std::map<std::string, std::vector<float>> parameters_;
   std::deque<Frame> frames_;
   std::vector<tp::Pass> passes_;
   std::vector<std::vector<std::pair<uint32_t, uint32_t>>> reserved_;  // for each pass

@@ -102,9 +102,20 @@ std::string format_manifest(const Report& report) {
                       {"means", means},
                       {"changes", trial.changes}});
   }
+  Json parameters = Json::object();
+  for (const auto& [name, values] : report.parameters) {
+    // By way of text, so that 0.1 is not widened to 0.10000000149.
+    for (const float value : values) parameters[name].push_back(Json::parse(fmt::format("{}", value)));
+  }
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   const Json manifest{{"version", render::kVariantsVersion},
                       {"kind", render::kShaderKindNames[static_cast<size_t>(report.kind)]},
                       {"shader", report.shader},
+                      {"parameters", parameters},
+                      {"scene", or_null(report.setting.scene)},
+                      {"environment", or_null(report.setting.environment)},
+                      {"camera_path", or_null(report.setting.camera_path)},
+                      {"material", or_null(report.material)},
                       {"device", report.device},
                       {"width", report.extent.width},
                       {"height", report.extent.height},

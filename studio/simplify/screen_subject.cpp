@@ -12,7 +12,8 @@ namespace {
 
 class ScreenSubject : public Subject {
  public:
-  ScreenSubject(const kit::Device& device, const Options& options, render::ShaderKind shader_kind)
+  ScreenSubject(const kit::Device& device, const Options& options, render::ShaderKind shader_kind,
+                const std::string& scratch_folder)
       : views_(options.load_views()),
         faults_(device, sizeof(uint32_t), 0, kit::Memory::Download),
         desc_{.kind = shader_kind,
@@ -31,7 +32,7 @@ class ScreenSubject : public Subject {
     if (std::ranges::none_of(render::kRateNames, sets_rate)) stages = entries;
     image_names = {options.image.empty() ? "color" : options.image};
     extent = views_.renderer.extent;
-    frame_count = views_.shots.size();
+    setting = views_.setting;
 
     render::RendererDesc desc = views_.renderer;
     if (is_ssao) desc.settings.ao = render::Ao::Screen;
@@ -42,6 +43,9 @@ class ScreenSubject : public Subject {
       kit::refuse("the frame has no image '{}'{}", image_names[0],
                   tensorpass::suggest(image_names[0], render::kImageNames));
     }
+    find_shown(scratch_folder);
+    if (shown.empty()) refuse_unseen(options);
+    frame_count = shown.size();
   }
 
   std::string write(const Candidate& candidate, const std::string& folder, const std::string& name) const override {
@@ -75,6 +79,38 @@ class ScreenSubject : public Subject {
   }
 
  private:
+  // SSAO works on every surface. A material function's pixels are found by one that marks them with its emission.
+  void find_shown(const std::string& scratch_folder) {
+    constexpr std::array kMark{61440.0F, 0.25F, 49152.0F};  // exact as halves
+    const bool is_ssao = kind == render::ShaderKind::Ssao;
+    if (!is_ssao) {
+      const Candidate marker{
+          fmt::format("void material(Point point, inout Material surface) {{ surface.emission = vec3({}, {}, {}); }}\n",
+                      kMark[0], kMark[1], kMark[2])};
+      load(std::array{scratch_folder + "/" + write(marker, scratch_folder, "marker")});
+    }
+    for (render::Shot& shot : std::exchange(views_.shots, {})) {
+      renderer_->render(shot);
+      const std::vector<float> rgba =
+          kit::download_rgba(views_.scene->device(), *renderer_->images().at(is_ssao ? "depth" : "emission").image);
+      PixelMask mask(rgba.size() / 4);
+      for (size_t at = 0; at < mask.size(); ++at)
+        mask[at] = is_ssao ? rgba[4 * at] != 0 : std::ranges::equal(std::span(rgba).subspan(4 * at, 3), kMark);
+      if (std::ranges::count(mask, true) == 0) continue;
+      shown.push_back(std::move(mask));
+      views_.shots.push_back(std::move(shot));
+    }
+  }
+
+  [[noreturn]] void refuse_unseen(const Options& options) const {
+    const bool is_ssao = kind == render::ShaderKind::Ssao;
+    kit::refuse("{}: no frame shows {}, so its error cannot be measured\n  give a --camera-path that sees it{}",
+                options.shader,
+                options.material.empty() || is_ssao ? "a surface that it works on"
+                                                    : fmt::format("the material '{}'", options.material),
+                is_ssao ? "" : "; a function reaches no unlit or see-through surface, and no impostor");
+  }
+
   Views views_;
   kit::Buffer faults_;
   render::ShaderDesc desc_;
@@ -83,12 +119,12 @@ class ScreenSubject : public Subject {
 
 }  // namespace
 
-std::unique_ptr<Subject> make_screen_subject(const kit::Device& device, const Options& options,
-                                             render::ShaderKind kind) {
+std::unique_ptr<Subject> make_screen_subject(const kit::Device& device, const Options& options, render::ShaderKind kind,
+                                             const std::string& scratch_folder) {
   if (options.read_frames)
     kit::refuse("{}: it is drawn on a scene, and takes no image files\n  give --scene", options.shader);
   if (!options.parameters.empty()) kit::refuse("{}: only a pass has parameters to set", options.shader);
-  return std::make_unique<ScreenSubject>(device, options, kind);
+  return std::make_unique<ScreenSubject>(device, options, kind, scratch_folder);
 }
 
 }  // namespace studio::simplify

@@ -8,16 +8,16 @@
 #include "base/parallel.h"
 #include "base/path.h"
 #include "base/stopwatch.h"
+#include "kit/files/read_log.h"
 #include "render/variants/chooser.h"
 #include "render/variants/glsl.h"
 #include "studio/simplify/pictures.h"
+#include "studio/simplify/result_folder.h"
 #include "studio/simplify/search.h"
 #include "studio/simplify/subject.h"
 
 namespace studio::simplify {
 namespace {
-
-constexpr size_t kLongestFront = 13;  // with the original
 
 constexpr double kTrialWarmUp = 100, kFinalWarmUp = 1000;  // milliseconds
 constexpr int kTrialRounds = 2, kFinalRounds = 7;
@@ -42,7 +42,7 @@ class TrialFolder {
   std::filesystem::path path_;
 };
 
-std::unique_ptr<Subject> open_subject(const kit::Device& device, const Options& options) {
+std::unique_ptr<Subject> open_subject(const kit::Device& device, const Options& options, const std::string& scratch) {
   const std::string extension = kit::lowercase_extension(options.shader);
   if (extension == ".toml") return make_pass_subject(device, options);
   if (extension == ".cu" || extension == ".onnx") kit::refuse("{}: only GLSL can be simplified", options.shader);
@@ -50,9 +50,9 @@ std::unique_ptr<Subject> open_subject(const kit::Device& device, const Options& 
   for (int token = 0; token < text.size(); ++token) {
     const std::string_view name =
         text[token + 2] == "(" && (text[token] == "void" || text[token] == "float") ? text[token + 1] : "";
-    if (name == "blurred_occlusion") return make_screen_subject(device, options, render::ShaderKind::Ssao);
+    if (name == "blurred_occlusion") return make_screen_subject(device, options, render::ShaderKind::Ssao, scratch);
     if (text[token] != "void") continue;
-    if (name == "material") return make_screen_subject(device, options, render::ShaderKind::Material);
+    if (name == "material") return make_screen_subject(device, options, render::ShaderKind::Material, scratch);
     if (name == "pixel" || name == "run") return make_pass_subject(device, options);
   }
   kit::refuse(
@@ -66,11 +66,13 @@ class Simplifier {
   Simplifier(const kit::Device& device, const Options& options)
       : device_(device),
         options_(options),
-        subject_(open_subject(device, options)),
+        subject_(open_subject(device, options, folder_.path())),
         shop_(subject_->text, subject_->prelude, subject_->entries) {
     for (size_t frame = 0; frame < subject_->frame_count; ++frame)
       (frame % 2 == 0 ? seen_ : held_out_).push_back(frame);
   }
+
+  const Subject& subject() const { return *subject_; }
 
   Report run() {
     find_moves();
@@ -80,6 +82,9 @@ class Simplifier {
     for (const size_t index : pareto_front(trials, options_.most_flip, kLongestFront)) front.push_back(trials[index]);
     Report report{.kind = subject_->kind,
                   .shader = tensorpass::file_name(options_.shader),
+                  .parameters = options_.parameters,
+                  .setting = subject_->setting,
+                  .material = subject_->kind == render::ShaderKind::Material ? options_.material : "",
                   .device = device_.properties().deviceName,
                   .extent = subject_->extent,
                   .images = subject_->image_names,
@@ -146,21 +151,33 @@ class Simplifier {
     }
   }
 
+  // A pass's frames count alike. Otherwise a frame counts by how much it shows of the shader's surfaces.
   void measure_flips(std::span<Trial> trials, std::span<const size_t> frames, bool whole) {
     for (Trial& trial : trials) trial.flip = 0;
+    const PixelMask all;
+    double total = 0;
     for (const size_t frame : frames) {
+      const PixelMask& shown = subject_->shown.empty() ? all : subject_->shown[frame];
+      const double weight = shown.empty() ? 1 : static_cast<double>(std::ranges::count(shown, true));
+      total += weight;
+      std::vector<Excerpt> excerpts;
       std::vector<std::vector<Picture>> pictures(trials.size() + 1);
       run_all(trials, frame, [&](size_t variant, const Run& run) {
-        for (const render::FrameImage& image : run.images)
-          pictures[variant].push_back(read_picture(device_, image, whole, static_cast<uint32_t>(frame)));
+        for (size_t i = 0; i < run.images.size(); ++i) {
+          if (variant == 0)
+            excerpts.push_back(
+                choose_excerpt(run.images[i].image->extent(), shown, whole, static_cast<uint32_t>(frame)));
+          pictures[variant].push_back(read_picture(device_, run.images[i], excerpts[i]));
+        }
       });
       tensorpass::parallel_for(trials.size(), [&](size_t i) {
         double worst = 0;
         for (size_t image = 0; image < pictures[0].size(); ++image)
-          worst = std::max(worst, mean_flip(pictures[0][image], pictures[i + 1][image]));
-        trials[i].flip += worst / static_cast<double>(frames.size());
+          worst = std::max(worst, mean_flip(pictures[0][image], pictures[i + 1][image], excerpts[image].counted));
+        trials[i].flip += worst * weight;
       });
     }
+    for (Trial& trial : trials) trial.flip /= std::max(total, 1.0);
   }
 
   // Gives the original's time. A GPU's clocks fall while the CPU works, and are slow to rise; and the variants take
@@ -212,7 +229,7 @@ class Simplifier {
     for (size_t i = 0; i < variants.size(); ++i) variants[i].failed = variants[i].failed || unseen[i].failed;
     for (const size_t index : pareto_front(front, options_.most_flip, kLongestFront)) {
       const Candidate candidate = make_candidate(shop_, front[index].moves);
-      const std::string name = index == 0 ? "original" : fmt::format("variant-{:02}", report.variants.size());
+      const std::string name = variant_name(report.variants.size());
       const double unseen_flip = index == 0 ? 0 : unseen[index - 1].flip;
       report.variants.push_back({name, subject_->write(candidate, options_.folder, name), original * front[index].time,
                                  front[index].flip, held_out_.empty() ? std::nullopt : std::optional(unseen_flip),
@@ -228,30 +245,6 @@ class Simplifier {
   std::vector<size_t> seen_, held_out_;
 };
 
-// The files of variants that the folder has from before.
-std::vector<std::filesystem::path> earlier_variants(const Options& options) {
-  namespace fs = std::filesystem;
-  const fs::path folder = tensorpass::native_path(options.folder);
-  std::error_code error;
-  if (options.folder.empty() || (fs::exists(folder, error) && !fs::is_directory(folder, error)))
-    kit::refuse("'{}' is not a folder", options.folder);
-  const bool is_ours = fs::exists(folder / render::kVariantsFileName, error);
-  std::vector<fs::path> files;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    const std::string stem = tensorpass::utf8_path(entry.path().stem()),
-                      extension = kit::lowercase_extension(tensorpass::utf8_path(entry.path()));
-    const bool is_numbered = stem.size() == 10 && stem.starts_with("variant-") &&
-                             stem.find_first_not_of("0123456789", 8) == std::string::npos;
-    if ((stem != "original" && !is_numbered) || (extension != ".toml" && extension != ".comp" && extension != ".glsl"))
-      continue;
-    if (!is_ours || fs::equivalent(entry.path(), tensorpass::native_path(options.shader), error)) {
-      kit::refuse("{}: it would be overwritten\n  give another folder", tensorpass::utf8_path(entry.path()));
-    }
-    files.push_back(entry.path());
-  }
-  return files;
-}
-
 }  // namespace
 
 std::string with_heading(const Candidate& candidate, const std::string& code) {
@@ -261,14 +254,16 @@ std::string with_heading(const Candidate& candidate, const std::string& code) {
 }
 
 Report simplify(const kit::Device& device, const Options& options) {
-  const std::vector<std::filesystem::path> earlier = earlier_variants(options);
-  Report report = Simplifier(device, options).run();
-  kit::write_text(options.folder + "/front.svg", format_plot(report, options.most_flip));
+  const ResultFolder results(options.folder);
+  kit::ReadLog inputs;
+  Simplifier simplifier(device, options);
+  const Subject& subject = simplifier.subject();
+  inputs.paths.insert(inputs.paths.end(), subject.other_files.begin(), subject.other_files.end());
+  results.check(subject.kind, inputs.paths);
+  Report report = simplifier.run();
+  kit::write_text(options.folder + "/" + kPlotFileName, format_plot(report, options.most_flip));
   kit::write_text(options.folder + "/" + render::kVariantsFileName, format_manifest(report));
-  for (const std::filesystem::path& file : earlier) {
-    if (std::ranges::count(report.variants, tensorpass::utf8_path(file.stem()), &Report::Variant::name) == 0)
-      std::filesystem::remove(file);
-  }
+  results.remove_stale(report.kind, report.variants.size());
   return report;
 }
 

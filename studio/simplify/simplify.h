@@ -9,11 +9,17 @@
 
 namespace studio::simplify {
 
+// What frames are rendered from: the names of files, without their folders. Each is empty if there is none.
+struct Setting {
+  std::string scene, environment, camera_path;
+};
+
 // Frames to render. Those with odd indices are held out from the search.
 struct Views {
   std::shared_ptr<const render::GpuScene> scene;
   render::RendererDesc renderer;
   std::vector<render::Shot> shots;
+  Setting setting;
 };
 
 // The image inputs of a pass in one frame, each with its port's name.
@@ -52,7 +58,10 @@ struct Report {
   };
 
   render::ShaderKind kind{};
-  std::string shader, device;
+  std::string shader;
+  std::map<std::string, std::vector<float>> parameters;  // that were set
+  Setting setting;
+  std::string material, device;
   VkExtent2D extent{};
   std::vector<std::string> images;  // that were compared
   size_t frames = 0, held_out_frames = 0;
@@ -60,7 +69,8 @@ struct Report {
   std::vector<Trial> trials;
 };
 
-// Writes the variants, variants.json and front.svg. The device's context should keep no cache on disk.
+// Writes the variants, variants.json and front.svg. Of the files that are there, it replaces or deletes only those of
+// an earlier search. The device's context should keep no cache on disk.
 Report simplify(const kit::Device& device, const Options& options);
 
 // The text of variants.json.

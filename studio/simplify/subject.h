@@ -2,6 +2,7 @@
 #pragma once
 
 #include "studio/simplify/moves.h"
+#include "studio/simplify/pictures.h"
 #include "studio/simplify/simplify.h"
 
 namespace studio::simplify {
@@ -32,13 +33,18 @@ class Subject {
   std::vector<std::string> image_names;
   VkExtent2D extent{};
   size_t frame_count = 0;
-  bool has_harsh_frame = false;  // after those; it is there to bring out NaNs
+  std::vector<PixelMask>
+      shown;  // for each frame, the pixels that the shader works on; none for a pass, where all count
+  Setting setting;
+  std::vector<std::string> other_files;  // that what is written refers to
+  bool has_harsh_frame = false;          // after those; it is there to bring out NaNs
 };
 
 // A kernel's path is its own, or that of its pass file.
 std::unique_ptr<Subject> make_pass_subject(const kit::Device& device, const Options& options);
-std::unique_ptr<Subject> make_screen_subject(const kit::Device& device, const Options& options,
-                                             render::ShaderKind kind);
+// Leaves out the frames that show nothing of the shader's, and refuses if that is all of them.
+std::unique_ptr<Subject> make_screen_subject(const kit::Device& device, const Options& options, render::ShaderKind kind,
+                                             const std::string& scratch_folder);
 
 // A comment that lists the changes, and then the code.
 std::string with_heading(const Candidate& candidate, const std::string& code);

@@ -10,7 +10,7 @@ import flip_evaluator
 import numpy as np
 import pytest
 from PIL import Image
-from samples import read_picture
+from samples import model, read_picture
 
 TESTS = Path(__file__).resolve().parents[1]
 SHADERS = TESTS / "simplify/shaders"
@@ -53,14 +53,18 @@ def trial_with(manifest, words):
 
 
 def test_the_front_is_usable_and_its_held_out_error_is_flips(on_vulkan):
-    Path("out").mkdir()
-    for name in ("variants.json", "variant-63.comp", "notes.txt"):
+    shutil.copytree(FIRST_RELEASE, "out")
+    earlier = json.loads(Path("out/variants.json").read_text())
+    earlier["variants"] += [earlier["variants"][1] | {"file": file} for file in ("notes.txt", "../0.png")]
+    Path("out/variants.json").write_text(json.dumps(earlier))
+    for name in ("variant-07.glsl", "variant-63.comp", "notes.txt"):
         Path("out", name).touch()
     arguments = ["simplify", SHADERS / "bokeh.comp", *FRAMES, "-o", "out", "--trials", 8, "--means", "samples,rate"]
     manifest = on_vulkan.json(*arguments)
     assert manifest == json.loads(Path("out/variants.json").read_text())
     assert (manifest["kind"], manifest["frames"], manifest["held_out_frames"]) == ("pass", 1, 1)
-    assert Path("out/notes.txt").exists() and not Path("out/variant-63.comp").exists()
+    assert Path("out/notes.txt").exists() and Path("out/variant-63.comp").exists()
+    assert [path.name for path in Path("out").glob("*.glsl")] == ["variant-07.glsl"]
     variants = manifest["variants"]
     assert len(variants) > 1
     assert all(a["ms"] > b["ms"] and a["flip"] <= b["flip"] for a, b in pairwise(variants))
@@ -78,6 +82,71 @@ def test_the_front_is_usable_and_its_held_out_error_is_flips(on_vulkan):
     assert report["variants"] == {"moved": [variants[-1]["name"]]}
     on_vulkan(*RENDER, "--pass", f"moved/{variants[-1]['file']}", "-o", "direct.npy")
     assert np.array_equal(np.load("budget.npy"), np.load("direct.npy"))
+
+
+def test_only_an_earlier_searchs_files_are_replaced(on_vulkan):
+    def refusal(shader):
+        before = {path: path.read_bytes() for path in Path("out").iterdir()}
+        message = on_vulkan.refusal("simplify", shader, *FRAMES, "-o", "out", "--trials", 1)
+        assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+        return message
+
+    Path("out").mkdir()
+    for name in ("variants.json", "front.svg", "variant-07.comp"):
+        Path("out", name).write_text('{"colours": ["red"]}')
+        assert f"{name}: it would be overwritten" in refusal(kernel(""))
+        Path("out", name).unlink()
+    shutil.copytree(FIRST_RELEASE, "out", dirs_exist_ok=True)
+    Path("out/original.toml").touch()
+    assert "no manifest lists it" in refusal(kernel(""))
+    Path("out/original.toml").unlink()
+    Path("out/original.glsl").write_text("const float kGain = 2;")
+    assert "is an input" in refusal(kernel("c *= kGain;", '#include "out/original.glsl"'))
+
+
+@pytest.mark.parametrize(
+    "own, network",
+    [
+        ("parameters.gain = 1", 'inputs.t = { parameter = "tint", value = 1 }'),
+        ("parameters.gain = { value = [1], min = 0, max = 2 }", '[stages.inputs.t] # no value\nparameter = "tint"'),
+        ("parameters = { gain = 1 }", 'inputs = { t.parameter = "tint" }'),
+        ("parameters.gain = 1", "[stages.INPUTS.x]\nimage = 'x'"),
+    ],
+)
+def test_parameters_that_are_set_are_in_the_files(on_vulkan, own, network):
+    tint = "t" if "tint" in network else "tint"
+    model(f"(float[1,3,h,w] x, float[2] {tint}) => (float[1,3,h,w] y)", f"m = ReduceMax({tint}) y = Mul(x, m)")
+    Path("p.toml").write_text(
+        f'[[stages]]\nkernel = "{kernel("c.rgb *= pass.gain;")}"\ninputs = ["source"]\noutputs.result.image = "x"\n'
+        f'{own}\n[[stages]]\nmodel = "m.onnx"\n{network}'
+    )
+    program = on_vulkan.using(TENSORPASS_VALIDATION="0")
+    settings = ["--set", "gain=0.1", "--set", "tint=0.5,0.25"]
+    manifest = program.json("simplify", "p.toml", *FRAMES, "-o", "out", "--trials", 1, "--means", "samples", *settings)
+    assert (manifest["parameters"], manifest["scene"]) == ({"gain": [0.1], "tint": [0.5, 0.25]}, None)
+    program("run", "p.toml", "-i", "0.png", "gain=0.1", "tint=0.5,0.25", "-o", "given.png")
+    program("run", "out/original.toml", "-i", "0.png", "-o", "saved.png")
+    assert np.array_equal(read_picture("saved.png"), read_picture("given.png"))
+
+
+def test_a_materials_error_is_of_its_own_pixels(on_vulkan):
+    # A small sign on the floor, which is seen from above, and a patch under the floor.
+    patches = "v 0 0.1 0\nv 1 0.1 0\nv 0 0.1 -1\nusemtl sign\nf 7 8 9\nv 0 -0.1 0\nv 1 -0.1 0\nv 0 -0.1 -1\n"
+    Path("corner.obj").write_text(f"{CORNER}{patches}usemtl hidden\nf 10 11 12\n")
+    Path("corner.mtl").write_text("".join(f"newmtl {name}\nKd 1 1 1\n" for name in ("floor", "wall", "sign", "hidden")))
+    keys = [{"time": 0, "position": [0, 9, 0], "target": [0, 20, 1]}, {"time": 1, "target": [0, 0, -1]}]
+    Path("path.json").write_text(json.dumps({"version": 1, "keys": keys}))
+    shader = material("surface.base_color = vec3(0.01 + exp(-0.01 * point.depth));")
+    arguments = ["simplify", shader, "--scene", Path("corner.obj").resolve(), "--camera-path", "path.json"]
+    arguments += ["--frames", 2, "--means", "drop", "--trials", 1, "--image", "albedo"]
+    program = on_vulkan.using(TENSORPASS_VALIDATION="0")
+    for size in ("96x64", "520x330"):  # whole, and in tiles
+        manifest = program.json(*arguments, "--size", size, "--material", "sign", "-o", "out")
+        assert trial_with(manifest, "is dropped")["flip"] > 0.7
+    assert (manifest["frames"], manifest["held_out_frames"]) == (1, 0)
+    assert (manifest["scene"], manifest["camera_path"], manifest["material"]) == ("corner.obj", "path.json", "sign")
+    message = program.refusal(*arguments, "--size", "48x32", "--material", "hidden", "-o", "none")
+    assert "no frame shows the material 'hidden'" in message and not Path("none").exists()
 
 
 def test_means_fits_and_halves_are_near_what_they_replace(on_vulkan):
@@ -199,7 +268,6 @@ def test_refusals_name_the_cause_and_write_nothing(on_vulkan):
     assert "give --scene" in refusal(MARBLE, *FRAMES)
     assert 'did you mean "floor"' in refusal(MARBLE, *ON_CORNER, "--material", "flor")
     assert 'did you mean "half"' in refusal(MARBLE, "--means", "halfs")
-    assert "would be overwritten" in on_vulkan.refusal("simplify", material("", "original.glsl"), "-o", ".")
     assert "give it to --material" in on_vulkan.refusal(*RENDER, "--pass", FIRST_RELEASE, "-o", "a.png")
     assert "--mode raster" in on_vulkan.refusal(*RENDER, "--material", material(""), "--mode", "path", "-o", "a.png")
 

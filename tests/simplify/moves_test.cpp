@@ -66,7 +66,8 @@ std::unique_ptr<Workshop> open_sample(const std::string& name) {
     return std::make_unique<Workshop>(render::read_glsl(name, false), "",
                                       std::vector<std::string>{"ambient_occlusion", "blurred_occlusion"});
   }
-  Options options{.shader = TENSORPASS_SHADERS "/" + name, .parameters = {{"radius", {3}}}};
+  Options options{.shader = TENSORPASS_SHADERS "/" + name};
+  if (name == "bilateral.comp") options.parameters = {{"radius", {3}}};
   return std::make_unique<Workshop>(render::read_glsl(options.shader, false),
                                     name.ends_with(".glsl") ? kMaterialPrelude : KernelPass(options).prelude(),
                                     std::vector<std::string>{"pixel", "run", "material"});
