@@ -48,6 +48,7 @@ using MaterialRoles = std::array<std::optional<ImageRole>, kSlotCount>;
 // What all materials together ask of one ImageRole.
 struct RoleNeeds {
   std::set<uint32_t> components;
+  std::set<float> gains;  // by which materials amplify it, and its errors
   bool mipmapped = false;
   bool fitted_color = false;
   std::string name;
@@ -85,6 +86,23 @@ MaterialRoles roles_of(const render::Scene& scene, const render::Material& mater
     roles[slot] = {map->image, content};
   }
   return roles;
+}
+
+float gain_of(const render::Material& material, size_t slot) {
+  if (slot == render::kEmissiveMap) return std::max({material.emissive.r, material.emissive.g, material.emissive.b});
+  return slot == render::kNormalMap ? std::abs(material.normal_scale) : 1;
+}
+
+// Without those of levels that were made and then dropped.
+std::set<uint32_t> drawn_materials(const render::Scene& scene) {
+  std::set<uint32_t> drawn;
+  for (const render::Node& node : scene.nodes) {
+    for (const uint32_t index : node.primitives) drawn.insert(scene.primitives[index].material);
+    for (const render::Level& level : node.levels) {
+      for (const uint32_t index : level.primitives) drawn.insert(scene.primitives[index].material);
+    }
+  }
+  return drawn;
 }
 
 // So that they take none of a block's precision.
@@ -128,10 +146,9 @@ class TextureBaker {
       : device_(device), scene_(scene), options_(options), psnr_(wanted_psnr(options.error)), encoder_(device) {}
 
   std::vector<BakedTexture> bake() && {
-    std::set<uint32_t> drawn;
-    for (const render::Primitive& primitive : scene_.primitives) drawn.insert(primitive.material);
     std::vector<MaterialRoles> roles(scene_.materials.size());
-    for (const uint32_t index : drawn) note_needs(index, roles[index] = roles_of(scene_, scene_.materials[index]));
+    for (const uint32_t index : drawn_materials(scene_))
+      note_needs(index, roles[index] = roles_of(scene_, scene_.materials[index]));
     for (material_ = 0; material_ < roles.size(); ++material_) {
       show_progress(0);
       if (roles[material_] == MaterialRoles{}) continue;
@@ -173,6 +190,7 @@ class TextureBaker {
       const std::vector<uint32_t> used =
           render::used_components(static_cast<TextureSlot>(slot), roles[slot]->content.alpha);
       needs.components.insert(used.begin(), used.end());
+      if (const float gain = gain_of(scene_.materials[material], slot); gain > 1) needs.gains.insert(gain);
       needs.mipmapped |= scene_.materials[material].textures[slot]->sampler.mipmap.has_value();
       needs.fitted_color |= slot == render::kBaseColorMap && material >= options_.first_fitted_material;
       if (needs.name.empty()) needs.name = fmt::format("{}: {}", material_name(material), render::kMapNames[slot]);
@@ -195,6 +213,16 @@ class TextureBaker {
     return codings;
   }
 
+  // The lowest that any material shows.
+  double shown_psnr(const ImageRole& role, const MipChain& plain, const MipChain& stored,
+                    std::span<const uint32_t> components, const ChainError& error) const {
+    double psnr = error.first_level.psnr();
+    for (const float gain : needs_.at(role).gains) {
+      psnr = std::min(psnr, amplified_psnr(plain, stored, components, role.content.kind == TexelContent::kSrgb, gain));
+    }
+    return psnr;
+  }
+
   CodedImage& coded(const ImageRole& role) {
     if (const auto found = coded_.find(role); found != coded_.end()) return found->second;
     const RoleNeeds& needs = needs_.at(role);
@@ -204,7 +232,7 @@ class TextureBaker {
     for (const auto& [coding, least] : candidates(role, needs)) {
       MipChain blocks = encoder_.encode(coding == TexelCoding::Bc5 ? without_inward_normals(plain) : plain, coding);
       const ChainError error = measure_error(plain, blocks, components);
-      if (error.first_level.psnr() >= least) return coded_[role] = {std::move(blocks), error};
+      if (shown_psnr(role, plain, blocks, components, error) >= least) return coded_[role] = {std::move(blocks), error};
     }
     return coded_[role] = {std::move(plain)};
   }
@@ -249,7 +277,7 @@ class TextureBaker {
       const render::Sampler& sampler = scene_.materials[material_].textures[slot]->sampler;
       maps[slot] = make_mip_chain(enlarge(scene_.images[image], shape.width, shape.height, content, sampler), content);
     }
-    Fitted fitted = search(maps, shape, bc_bytes);
+    Fitted fitted = search(roles, maps, shape, bc_bytes);
     if (fitted.surplus < 0) {
       return keep_blocks(fmt::format("a neural texture fell {:.1f} dB short of the error budget", -fitted.surplus));
     }
@@ -267,7 +295,8 @@ class TextureBaker {
   }
 
   // Starts at a third of the blocks' bytes. Goes up while that is short of the budget, or down while it is far over.
-  Fitted search(const std::array<MipChain, kSlotCount>& maps, NeuralTexture shape, size_t bc_bytes) const {
+  Fitted search(const MaterialRoles& roles, const std::array<MipChain, kSlotCount>& maps, NeuralTexture shape,
+                size_t bc_bytes) const {
     const auto most_latents = [&](size_t bytes) {
       shape.latents_per_cell = render::kMostLatents;
       while (shape.latents_per_cell > 1 &&
@@ -277,21 +306,22 @@ class TextureBaker {
       return shape.latents_per_cell;
     };
     const uint32_t most = most_latents(most_neural_bytes(bc_bytes)), first = most_latents(bc_bytes / 3);
-    Fitted best = fit(maps, shape, first);
+    Fitted best = fit(roles, maps, shape, first);
     while (best.surplus >= kSurplusForHalving && best.texture.latents_per_cell > 1) {
-      Fitted smaller = fit(maps, shape, (best.texture.latents_per_cell + 1) / 2);
+      Fitted smaller = fit(roles, maps, shape, (best.texture.latents_per_cell + 1) / 2);
       if (smaller.surplus < 0) break;
       best = std::move(smaller);
     }
     while (best.surplus < 0 && best.texture.latents_per_cell < most) {
       const auto more = static_cast<uint32_t>(std::ceil(-best.surplus / kDecibelsPerLatent));
-      best = fit(maps, shape, std::min(best.texture.latents_per_cell + more, most));
+      best = fit(roles, maps, shape, std::min(best.texture.latents_per_cell + more, most));
     }
     return best;
   }
 
   // The errors are those of the texels that loading will give.
-  Fitted fit(const std::array<MipChain, kSlotCount>& maps, const NeuralTexture& shape, uint32_t latents) const {
+  Fitted fit(const MaterialRoles& roles, const std::array<MipChain, kSlotCount>& maps, const NeuralTexture& shape,
+             uint32_t latents) const {
     Fitted fitted{shape};
     fitted.texture.latents_per_cell = latents;
     const uint32_t usual_steps = device_.is_software() ? kSoftwareNeuralSteps : kNeuralSteps;
@@ -302,10 +332,10 @@ class TextureBaker {
     double worst = SquaredError{}.psnr();
     for (size_t slot = 0; slot < kSlotCount; ++slot) {
       if (!shape.maps[slot]) continue;
-      const ChainError error = measure_error(maps[slot], decoded[slot],
-                                             render::used_components(static_cast<TextureSlot>(slot), shape.alpha));
+      const std::vector<uint32_t> components = render::used_components(static_cast<TextureSlot>(slot), shape.alpha);
+      const ChainError error = measure_error(maps[slot], decoded[slot], components);
       fitted.error += error;
-      worst = std::min(worst, error.first_level.psnr());
+      worst = std::min(worst, shown_psnr(*roles[slot], maps[slot], decoded[slot], components, error));
     }
     fitted.surplus = std::min(fitted.error.first_level.psnr(), worst + kMapAllowance) - psnr_;
     return fitted;

@@ -27,4 +27,9 @@ struct ChainError {
 ChainError measure_error(const render::MipChain& original, const render::MipChain& coded,
                          std::span<const uint32_t> components);
 
+// The first level's PSNR as it shows when a material multiplies it by a gain above 1: the light of an sRGB map, which
+// stops at white, or else the slopes of a normal map.
+double amplified_psnr(const render::MipChain& original, const render::MipChain& coded,
+                      std::span<const uint32_t> components, bool srgb, float gain);
+
 }  // namespace studio
