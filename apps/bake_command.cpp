@@ -92,9 +92,15 @@ void note_warnings(std::span<const std::string> warnings, BakeReport& report) {
 studio::BakeSource open_for_baking(BakeReport& report) {
   const kit::ReadLog inputs;
   studio::BakeSource source = studio::open_source(report.scene);
+  refuse_to_replace(report.output, inputs.paths);
+  for (const std::string& input : inputs.paths) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(tensorpass::native_path(input), tensorpass::native_path(report.picture), ignored)) {
+      kit::refuse("{}: the report's picture would replace an input\n  give --picture another name", input);
+    }
+  }
   for (const std::string& output : {report.output, report.picture}) {
     if (output.empty()) continue;
-    refuse_to_replace(output, inputs.paths);
     const kit::PendingFile trial(output);
   }
   report.bytes_before = inputs.paths.empty() ? source.document.encode().size() : total_file_bytes(inputs.paths);
@@ -138,6 +144,7 @@ void bake_command(const BakeArguments& arguments) {
                              {arguments.size.width, arguments.size.height},
                              [&](size_t done, size_t total) { progress("views measured", done, total); });
     kit::write_image(report.picture, report.measured->picture);
+    note_warnings(budget_warnings(report), report);
   }
   fmt::print("{}", format_bake(report, arguments.pass.json));
 }

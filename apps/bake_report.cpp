@@ -2,6 +2,7 @@
 #include "apps/bake_report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "apps/json_report.h"
 #include "apps/table.h"
@@ -35,8 +36,8 @@ std::string describe_level(const studio::BakedLevel& level) {
 std::string mesh_table(std::span<const studio::BakedMesh> meshes) {
   std::vector<Row> rows{{"mesh", "triangles", "from pixels", ""}};
   for (const studio::BakedMesh& mesh : meshes) {
-    rows.push_back(
-        {printable(mesh.name.empty() ? "(unnamed)" : mesh.name), mesh.proxy ? "" : std::to_string(mesh.triangles)});
+    rows.push_back({printable(mesh.name.empty() ? "(unnamed)" : mesh.name),
+                    mesh.proxy ? "" : std::to_string(mesh.triangles), "", mesh.measured ? "" : "not measured"});
     for (const studio::BakedLevel& level : mesh.levels) {
       rows.push_back({"", std::to_string(level.triangles), fmt::format("{:.0f}", level.pixels), describe_level(level)});
     }
@@ -84,7 +85,11 @@ Json before_and_after(Value before, Value after) {
 }
 
 Json baked_mesh_json(const studio::BakedMesh& mesh) {
-  Json json{{"name", mesh.name}, {"proxy", mesh.proxy}, {"triangles", mesh.triangles}, {"levels", Json::array()}};
+  Json json{{"name", mesh.name},
+            {"proxy", mesh.proxy},
+            {"triangles", mesh.triangles},
+            {"measured", mesh.measured},
+            {"levels", Json::array()}};
   for (const studio::BakedLevel& level : mesh.levels) {
     Json& item = json["levels"].emplace_back(Json{
         {"triangles", level.triangles}, {"pixels", level.pixels}, {"impostor", level.impostor}, {"refined", nullptr}});
@@ -141,10 +146,27 @@ Json bake_json(const BakeReport& report) {
 
 }  // namespace
 
+std::vector<std::string> budget_warnings(const BakeReport& report) {
+  if (!report.measured) return {};
+  std::vector<std::string> views;
+  bool simplified = false;
+  for (const studio::MeasuredView& view : report.measured->views) {
+    if (view.flip <= report.error) continue;
+    views.push_back(fmt::format("{:.4f} in the view '{}'", view.flip, view.name));
+    simplified |= view.after.triangles != view.before.triangles;
+  }
+  if (views.empty()) return {};
+  std::string remedy = "give a smaller --error";
+  if (simplified) remedy += ", or --no-impostors, --no-proxies or --no-lods to leave out the levels at fault";
+  if (!report.textures.empty()) remedy += ", or --textures keep";
+  return {fmt::format("FLIP is over the budget of {}: {}\n  {} shows where\n  {}", report.error, fmt::join(views, ", "),
+                      report.picture, remedy)};
+}
+
 std::string format_bake(const BakeReport& report, bool as_json) {
   if (as_json) return dump(bake_json(report));
   std::string text =
-      fmt::format("{}: baked to an error of {} in {:.1f} s\n", report.output, report.error, report.seconds);
+      fmt::format("{}: baked with an error budget of {} in {:.1f} s\n", report.output, report.error, report.seconds);
   text += mesh_table(report.meshes) + texture_table(report.textures) + byte_table(report);
   if (report.measured)
     text += view_table(*report.measured) + fmt::format("\n{}: the views, with maps of FLIP\n", report.picture);

@@ -17,6 +17,9 @@ struct BakeReport {
   double seconds = 0;
 };
 
+// One that names the measured views whose FLIP is over the budget, if there are any.
+std::vector<std::string> budget_warnings(const BakeReport& report);
+
 std::string format_bake(const BakeReport& report, bool as_json);
 
 }  // namespace app

@@ -21,7 +21,8 @@ size_t triangles_of(const render::Scene& scene, std::span<const uint32_t> primit
   return count;
 }
 
-std::vector<BakedMesh> describe_meshes(const render::Scene& scene, std::span<const RefinedLevel> refined) {
+std::vector<BakedMesh> describe_meshes(const render::Scene& scene, const std::set<uint32_t>& measured,
+                                       std::span<const RefinedLevel> refined) {
   std::vector<BakedMesh> meshes;
   std::set<std::vector<uint32_t>> seen;
   for (uint32_t index = 0; index < scene.nodes.size(); ++index) {
@@ -29,7 +30,7 @@ std::vector<BakedMesh> describe_meshes(const render::Scene& scene, std::span<con
     const bool proxy = node.primitives.empty();
     if (node.levels.empty() || !seen.insert(proxy ? node.levels[0].primitives : node.primitives).second) continue;
     const float radius = render::model_radius(scene, proxy ? node.levels[0].primitives : node.primitives);
-    BakedMesh mesh{node.name, proxy, triangles_of(scene, node.primitives)};
+    BakedMesh mesh{node.name, proxy, triangles_of(scene, node.primitives), measured.contains(index)};
     for (const render::Level& level : node.levels) {
       mesh.levels.push_back({triangles_of(scene, level.primitives), pixels_at_takeover(radius, level),
                              render::impostor_views(scene, level) != 0});
@@ -49,6 +50,19 @@ std::optional<render::Scene> without_refinement(const render::Scene& scene, std:
     for (const uint32_t node : level.nodes) plain.nodes[node].levels[level.level] = level.plain;
   }
   return plain;
+}
+
+// With no record of a bake, these may be an artist's own work.
+void warn_of_earlier_work(render::Scene& scene, const BakeOptions& options) {
+  const auto warn_of = [&](std::string_view what, std::string_view extensions) {
+    scene.warnings.push_back(fmt::format(
+        "the {} that it came with are kept, and not held to the budget\n  to have new ones, bake a scene without {}",
+        what, extensions));
+  };
+  if (options.lods && render::has_levels(scene)) warn_of("levels of detail", "MSFT_lod and TP_lod");
+  if (options.textures != TextureMode::Keep && !(scene.chains.empty() && scene.neural_textures.empty())) {
+    warn_of("compressed textures", "MSFT_texture_dds and TP_neural_texture");
+  }
 }
 
 kit::Bytes write_baked(BakeSource& source, bool small_fallbacks) {
@@ -80,9 +94,12 @@ Baked bake(const kit::Device& device, BakeSource source, const BakeOptions& opti
   for (uint32_t index = 0; index < scene.nodes.size(); ++index) {
     if (!scene.nodes[index].levels.empty()) with_own_levels.push_back(index);
   }
+  warn_of_earlier_work(scene, options);
 
+  std::set<uint32_t> measured;
   if (options.lods) {
-    bake_meshes(device, scene, {options.error, options.proxies, options.impostors, progress("steps on meshes")});
+    measured =
+        bake_meshes(device, scene, {options.error, options.proxies, options.impostors, progress("steps on meshes")});
   }
   const size_t first_refined_material = scene.materials.size();
   std::vector<RefinedLevel> refined;
@@ -90,7 +107,7 @@ Baked bake(const kit::Device& device, BakeSource source, const BakeOptions& opti
     refined = refine_levels(device, scene, with_own_levels, {*options.refine_views, progress("steps of refining")});
     if (refined.empty()) scene.warnings.emplace_back("nothing is refined: no mesh has a level that suits it");
   }
-  Baked baked{.meshes = describe_meshes(scene, refined)};
+  Baked baked{.meshes = describe_meshes(scene, measured, refined)};
   baked.textures = bake_textures(
       device, scene,
       {options.textures, options.error, options.neural_steps, progress("steps on textures"), first_refined_material});

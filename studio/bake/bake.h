@@ -29,7 +29,8 @@ struct BakedLevel {
 struct BakedMesh {
   std::string name;  // of its first node
   bool proxy = false;
-  size_t triangles = 0;  // of a proxy: 0
+  size_t triangles = 0;   // of a proxy: 0
+  bool measured = false;  // its levels were rendered, and held to the budget
   std::vector<BakedLevel> levels;
 };
 

@@ -5,6 +5,7 @@
 #include "lod/shapes.h"
 #include "render/scene/load.h"
 #include "studio/bake/mesh/bake_meshes.h"
+#include "studio/bake/mesh/calibrate.h"
 #include "studio/bake/mesh/impostor.h"
 #include "studio/bake/views/views.h"
 
@@ -223,6 +224,68 @@ TEST_F(Levels, ATighterBudgetPutsLevelsOff) {
     return small == levels.end() ? INFINITY : small->error;
   };
   EXPECT_GT(error_of_small(0.02F), 1.5F * error_of_small(0.05F));
+}
+
+// A ball with that many rows of quads, or the rows round its middle.
+void add_ball_node(Scene& scene, const Material& material, float radius, uint32_t rows, uint32_t rows_left_out = 0) {
+  studio::lod::Mesh mesh;
+  for (uint32_t row = rows_left_out; row <= rows - rows_left_out; ++row) {
+    for (uint32_t column = 0; column < rows; ++column) {
+      const float down = kFullCircle / 2 * static_cast<float>(row) / static_cast<float>(rows);
+      const float round = kFullCircle * static_cast<float>(column) / static_cast<float>(rows);
+      const vec3 normal(std::sin(down) * std::cos(round), std::cos(down), std::sin(down) * std::sin(round));
+      const auto here = static_cast<uint32_t>(mesh.vertices.size()), next = here - column + (column + 1) % rows;
+      mesh.vertices.push_back({{radius * normal, normal}, static_cast<uint32_t>(scene.materials.size())});
+      if (row > rows_left_out)
+        mesh.indices.insert(mesh.indices.end(), {here - rows, next - rows, here, next - rows, next, here});
+    }
+  }
+  scene.materials.push_back(material);
+  scene.nodes.push_back({.primitives = studio::lod::add_primitives(scene, mesh)});
+}
+
+TEST_F(Levels, AJacketDoesNotSinkIntoItsBody) {
+  scene = {};
+  add_ball_node(scene, kBlue, 1, 16);
+  add_ball_node(scene, kRed, 1.01F, 16, 4);
+  studio::bake_meshes(device(), scene, {.proxies = false, .impostors = false});
+  settings.samples = 8;
+  start({12, 12});
+  EXPECT_LT(flip({parallel_camera({3, 1, 6}, vec3(0), 1.2F)}, 1), 0.06);
+}
+
+TEST_F(Levels, AMeshThatIsNotMeasuredIsPutOffWhateverTheOthersAreLike) {
+  using namespace studio::lod;
+  scene = {};
+  const size_t count = (device().is_software() ? 6 : 32) + 1;
+  for (size_t at = 0; at < count; ++at) {
+    add_ball_node(scene, kRed, 1, 4);
+    scene.nodes[at].parent_from_node = moved({3 * static_cast<float>(at), 0, 0});
+  }
+  const std::vector<Subject> subjects = find_subjects(scene);
+  for (Node& node : scene.nodes) node.levels = {{node.primitives, 0.5F}};
+  const std::set<uint32_t> measured = calibrate(device(), scene, subjects, 0.025F, [](size_t, size_t) {});
+  EXPECT_EQ(measured.size(), count - 1);
+  EXPECT_FALSE(measured.contains(static_cast<uint32_t>(count - 1)));
+  EXPECT_EQ(scene.nodes.front().levels.at(0).error, 0.5F);
+  EXPECT_FLOAT_EQ(scene.nodes.back().levels.at(0).error, 3);
+}
+
+TEST_F(Levels, AnImpostorIsKeptOnlyIfItSavesEnoughTriangles) {
+  using namespace studio::lod;
+  scene = {};
+  add_ball_node(scene, kRed, 1, 12);
+  const std::vector<Subject> subjects = find_subjects(scene);
+  add_simplified_level(scene, 0.2F);
+  add_impostor(1);
+  ASSERT_LT(count_triangles(scene, scene.nodes[0].levels[0].primitives), 72U);
+  for (const size_t copies : {1, 50}) {
+    Scene each = scene;
+    each.nodes[0].instances.assign(copies, glm::mat4(1));
+    calibrate(device(), each, subjects, 0.3F, [](size_t, size_t) {});
+    ASSERT_FALSE(each.nodes[0].levels.empty());
+    EXPECT_EQ(impostor_views(each, each.nodes[0].levels.back()) != 0, copies > 1);
+  }
 }
 
 TEST_F(Levels, TheFirstReleasesFileIsStillDrawnRight) {

@@ -103,7 +103,7 @@ void add_levels(render::Scene& scene, const Subject& subject, const Plan& plan, 
 
 namespace studio {
 
-void bake_meshes(const kit::Device& device, render::Scene& scene, const MeshOptions& options) {
+std::set<uint32_t> bake_meshes(const kit::Device& device, render::Scene& scene, const MeshOptions& options) {
   using namespace lod;
   constexpr size_t kStepsOfStage = 100, kStages = 3;
   const auto report = [&](size_t stage, size_t done, size_t total) {
@@ -137,8 +137,10 @@ void bake_meshes(const kit::Device& device, render::Scene& scene, const MeshOpti
     });
   }
   painter.reset();
-  calibrate(device, scene, subjects, options.error, [&](size_t done, size_t total) { report(2, done, total); });
+  std::set<uint32_t> measured =
+      calibrate(device, scene, subjects, options.error, [&](size_t done, size_t total) { report(2, done, total); });
   report(2, 1, 1);
+  return measured;
 }
 
 }  // namespace studio

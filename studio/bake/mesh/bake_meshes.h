@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "kit/device.h"
 #include "render/scene/scene.h"
@@ -18,7 +19,8 @@ struct MeshOptions {
 };
 
 // Only appends to the scene's lists, and sets the `levels` and `proxy` of nodes. A node that has either stays as it is.
-void bake_meshes(const kit::Device& device, render::Scene& scene, const MeshOptions& options);
+// Gives the nodes whose levels were measured against the budget.
+std::set<uint32_t> bake_meshes(const kit::Device& device, render::Scene& scene, const MeshOptions& options);
 
 // Stores the levels and proxies that the writer's document lacks.
 void write_lods(GltfWriter& writer);

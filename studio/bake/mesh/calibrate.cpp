@@ -9,6 +9,7 @@
 #include "render/scene/levels.h"
 #include "render/scene/procedural.h"
 #include "studio/bake/mesh/bake_meshes.h"
+#include "studio/bake/mesh/layers.h"
 #include "studio/bake/views/views.h"
 
 namespace studio::lod {
@@ -22,9 +23,11 @@ constexpr uint32_t kSideStep = kShrinkings.back(), kWidestSide = 6 * kSideStep;
 // Other views and other light are not quite as good as those that are measured. An impostor also loses to its mipmaps
 // and its dither, which a fine picture does not show.
 constexpr double kMargin = 0.9, kImpostorMargin = 0.8;
-// Of the subjects with the most triangles. The rest are taken to be like them.
+// Of the subjects with the most triangles. The rest get a cautious guess.
 constexpr size_t kMostMeasured = 32, kMostMeasuredInSoftware = 6;
-constexpr float kFactorIfUnknown = 2;
+constexpr float kLeastGuess = 3;  // at the usual budget
+// An impostor is worth its memory if it saves a triangle for each so many of its texels.
+constexpr size_t kTexelsOfSavedTriangle = 1024;
 
 Snapshot shrink(const Snapshot& large, uint32_t factor) {
   const uint32_t side = large.color[0].width / factor;
@@ -39,8 +42,9 @@ Snapshot shrink(const Snapshot& large, uint32_t factor) {
   return small;
 }
 
-// A node for each subject, undeformed.
-render::Scene make_test_stage(const render::Scene& scene, std::span<const Subject* const> subjects) {
+// A node for each subject and then for each of their layers, all undeformed.
+render::Scene make_test_stage(const render::Scene& scene, std::span<const Subject* const> subjects,
+                              std::span<const std::vector<Layer>> layers) {
   render::Scene stage = scene;
   stage.nodes.clear();
   stage.skins.clear();
@@ -55,26 +59,46 @@ render::Scene make_test_stage(const render::Scene& scene, std::span<const Subjec
          .weights = node.weights,
          .levels = node.levels});
   }
+  for (const std::vector<Layer>& near : layers) {
+    for (const Layer& layer : near) {
+      stage.nodes.push_back(
+          {.primitives = scene.nodes[layer.node].primitives, .weights = scene.nodes[layer.node].weights});
+    }
+  }
   return stage;
 }
 
 class LevelTester {
  public:
   LevelTester(const kit::Device& device, const render::Scene& scene, std::span<const Subject* const> subjects,
-              float budget)
+              std::span<const std::vector<Layer>> layers, float budget)
       : device_(device),
         subjects_(subjects),
+        layers_(layers),
         budget_(budget),
-        stage_(std::make_shared<render::GpuScene>(device, make_test_stage(scene, subjects))),
+        stage_(std::make_shared<render::GpuScene>(device, make_test_stage(scene, subjects, layers))),
         renderer_(stage_, {.extent = {kSideStep, kSideStep}, .settings = {.shadow_map_side = 512, .lod_fade = false}}) {
   }
 
   // By how much the level's error must be raised; infinity if it never looks right. Only a budget that is wider than
   // the usual one lowers an error.
   float factor(size_t subject, const render::Level& level) {
-    const float least = std::min(MeshOptions().error / budget_, 1.0F);
     const double goal = (render::impostor_views(stage_->scene(), level) != 0 ? kImpostorMargin : kMargin) * budget_;
-    const std::vector<std::array<Snapshot, 2>> pairs = photograph(subject, level.error);
+    const Pairs alone = photograph(subject, level.error, {});
+    const float needed = factor_for(alone, goal);
+    if (layers_[subject].empty() || std::isinf(needed)) return needed;
+    Pairs layered = photograph(subject, level.error, layers_[subject]);
+    for (size_t view = 0; view < alone.size(); ++view) {  // the layers' own pixels would water the mean down
+      for (size_t side = 0; side < 2; ++side) layered[view][side].covered = alone[view][side].covered;
+    }
+    return std::max(needed, factor_for(layered, goal));
+  }
+
+ private:
+  using Pairs = std::vector<std::array<Snapshot, 2>>;  // the original and the level, in each view
+
+  float factor_for(const Pairs& pairs, double goal) const {
+    const float least = std::min(MeshOptions().error / budget_, 1.0F);
     std::optional<std::pair<float, double>> failed;  // the factor before, and its FLIP
     for (const uint32_t shrinking : kShrinkings) {
       const float factor = static_cast<float>(shrinking) / kPixelsOfError;
@@ -90,9 +114,8 @@ class LevelTester {
     return INFINITY;
   }
 
- private:
   // Of a subject that is too large for the picture, each view shows another part.
-  std::vector<std::array<Snapshot, 2>> photograph(size_t index, float error) {
+  Pairs photograph(size_t index, float error, std::span<const Layer> layers) {
     const Subject& subject = *subjects_[index];
     const auto [center, radius] = subject.sphere;
     const float pixels_per_radius = kPixelsOfError * radius / error;
@@ -102,11 +125,16 @@ class LevelTester {
     render::Shot shot{.pose = render::rest_pose(stage_->scene())};
     std::ranges::fill(shot.pose.world_from_node, glm::scale(glm::mat4(1), glm::vec3(0)));
     shot.pose.world_from_node[index] = glm::translate(glm::scale(glm::mat4(1), glm::vec3(1 / radius)), -center);
+    size_t node = subjects_.size();
+    for (const std::vector<Layer>& earlier : layers_.first(index)) node += earlier.size();
+    for (const Layer& layer : layers) {
+      shot.pose.world_from_node[node++] = shot.pose.world_from_node[index] * layer.subject_from_node;
+    }
 
     const Mesh& mesh = subject.ladder.empty() ? subject.simplifier.mesh() : subject.ladder.back().mesh;
     const uint32_t views = side < kWidestSide ? kViewsOfSmall : kViewsOfLarge;
     render::Random random(0);
-    std::vector<std::array<Snapshot, 2>> pairs;
+    Pairs pairs;
     for (uint32_t view = 0; view < views; ++view) {
       const glm::vec3 part =
           (point_on(mesh, (static_cast<float>(view) + random.between(0, 1)) / views) - center) / radius;
@@ -141,10 +169,17 @@ class LevelTester {
 
   const kit::Device& device_;
   std::span<const Subject* const> subjects_;
+  std::span<const std::vector<Layer>> layers_;  // of each subject
   float budget_;
   std::shared_ptr<const render::GpuScene> stage_;
   render::Renderer renderer_;
 };
+
+// `found` is in rising order. Its subjects may all be flat or dull, so it can only raise the guess.
+float guess_factor(std::span<const float> found, float budget) {
+  const float least = std::clamp(kLeastGuess * MeshOptions().error / budget, 1.0F, kSideStep / kPixelsOfError);
+  return found.empty() ? least : std::max(found[found.size() * 3 / 4], least);
+}
 
 // A level is of no use if a simpler one takes over about as early.
 std::vector<render::Level> put_off(std::vector<render::Level> levels, std::span<const float> factors) {
@@ -171,6 +206,32 @@ std::vector<const Subject*> in_order_of_need(const render::Scene& scene, std::sp
   return order;
 }
 
+// Of one copy of the node from afar, if it has those levels. A proxy with none leaves its members to be drawn.
+size_t fewest_triangles(const render::Scene& scene, uint32_t node, std::span<const render::Level> levels) {
+  size_t count = 0;
+  for (const uint32_t index : levels.empty() ? scene.nodes[node].primitives : levels.back().primitives) {
+    count += scene.primitives[index].index_count / 3;
+  }
+  if (count > 0) return count;
+  for (uint32_t member = 0; member < node; ++member) {
+    if (scene.nodes[member].proxy == node) count += fewest_triangles(scene, member, scene.nodes[member].levels);
+  }
+  return count;
+}
+
+// A proxy's members must have their final levels.
+std::vector<render::Level> levels_that_pay(const render::Scene& scene, const Subject& subject,
+                                           std::span<const float> factors) {
+  const std::vector<render::Level>& levels = scene.nodes[subject.nodes[0]].levels;
+  if (levels.empty() || render::impostor_views(scene, levels.back()) == 0) return put_off(levels, factors);
+  const std::vector<render::Level> meshes = put_off({levels.begin(), levels.end() - 1}, factors);
+  const render::Material& material = scene.materials[scene.primitives[levels.back().primitives[0]].material];
+  const kit::Image& map = scene.images[material.textures[render::kBaseColorMap]->image];
+  const size_t copies = placed_triangles(scene, subject) / subject.simplifier.mesh().triangle_count();
+  const size_t saved = std::max(fewest_triangles(scene, subject.nodes[0], meshes), size_t{2}) - 2;
+  return copies * saved * kTexelsOfSavedTriangle >= size_t{map.width} * map.height ? put_off(levels, factors) : meshes;
+}
+
 void skip_empty_proxies(render::Scene& scene) {
   for (render::Node& node : scene.nodes) {
     while (node.proxy && scene.nodes[*node.proxy].levels.empty()) node.proxy = scene.nodes[*node.proxy].proxy;
@@ -180,27 +241,37 @@ void skip_empty_proxies(render::Scene& scene) {
 
 }  // namespace
 
-void calibrate(const kit::Device& device, render::Scene& scene, std::span<const Subject> subjects, float budget,
-               const std::function<void(size_t done, size_t total)>& report) {
+std::set<uint32_t> calibrate(const kit::Device& device, render::Scene& scene, std::span<const Subject> subjects,
+                             float budget, const std::function<void(size_t done, size_t total)>& report) {
   const size_t most = device.is_software() ? kMostMeasuredInSoftware : kMostMeasured;
   const std::vector<const Subject*> order = in_order_of_need(scene, subjects, most / 2);
-  if (order.empty()) return;
+  if (order.empty()) return {};
   const size_t measured = std::min(order.size(), most);
-  LevelTester tester(device, scene, std::span(order).first(measured), budget);
+  std::vector<std::vector<Layer>> layers;
+  for (const Subject* subject : std::span(order).first(measured))
+    layers.push_back(find_layers(scene, *subject, subjects));
+  LevelTester tester(device, scene, std::span(order).first(measured), layers, budget);
   std::map<std::pair<bool, bool>, std::vector<float>> found;  // by whether it is a proxy's, and an impostor
+  std::map<const Subject*, std::vector<float>> factors;
   for (size_t at = 0; at < order.size(); ++at) {
     report(std::min(at, measured), measured);
-    const std::vector<render::Level> levels = scene.nodes[order[at]->nodes[0]].levels;
-    std::vector<float> factors;
-    for (const render::Level& level : levels) {
+    for (const render::Level& level : scene.nodes[order[at]->nodes[0]].levels) {
       std::vector<float>& alike = found[{order[at]->is_proxy, render::impostor_views(scene, level) != 0}];
-      const float usual = alike.empty() ? kFactorIfUnknown : alike[alike.size() * 3 / 4];
-      factors.push_back(at < measured ? tester.factor(at, level) : usual);
-      if (at < measured) alike.insert(std::ranges::upper_bound(alike, factors.back()), factors.back());
+      const float factor = at < measured ? tester.factor(at, level) : guess_factor(alike, budget);
+      factors[order[at]].push_back(factor);
+      // What layers do to a level says nothing of other meshes.
+      if (at < measured && layers[at].empty()) alike.insert(std::ranges::upper_bound(alike, factor), factor);
     }
-    for (const uint32_t node : order[at]->nodes) scene.nodes[node].levels = put_off(levels, factors);
+  }
+  for (const Subject& subject : subjects) {
+    const std::vector<render::Level> levels = levels_that_pay(scene, subject, factors[&subject]);
+    for (const uint32_t node : subject.nodes) scene.nodes[node].levels = levels;
   }
   skip_empty_proxies(scene);
+  std::set<uint32_t> nodes;
+  for (const Subject* subject : std::span(order).first(measured))
+    nodes.insert(subject->nodes.begin(), subject->nodes.end());
+  return nodes;
 }
 
 }  // namespace studio::lod

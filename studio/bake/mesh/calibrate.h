@@ -3,15 +3,17 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "kit/device.h"
 #include "studio/bake/mesh/subjects.h"
 
 namespace studio::lod {
 
-// For a scene that has the subjects' levels. Raises their errors, and drops those that are then of no use. `report` is
-// told how many subjects have been measured, and of how many.
-void calibrate(const kit::Device& device, render::Scene& scene, std::span<const Subject> subjects, float budget,
-               const std::function<void(size_t done, size_t total)>& report);
+// For a scene that has the subjects' levels, with each proxy after its members. Raises their errors, and drops those
+// that are then of no use or not worth their memory. `report` is told how many subjects have been measured, and of how
+// many. Gives the nodes of those.
+std::set<uint32_t> calibrate(const kit::Device& device, render::Scene& scene, std::span<const Subject> subjects,
+                             float budget, const std::function<void(size_t done, size_t total)>& report);
 
 }  // namespace studio::lod
