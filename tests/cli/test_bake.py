@@ -179,7 +179,9 @@ def test_no_file_of_the_input_is_replaced(tensorpass, link, target, output):
     save(document)
     link(target, output)
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    assert "would replace an input" in tensorpass.refusal("bake", "in.gltf", "-o", "o.glb")
+    message = tensorpass.refusal("bake", "in.gltf", "-o", "o.glb")
+    assert "would replace an input" in message
+    assert ("give --picture another name" in message) == output.endswith(".png")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
@@ -218,17 +220,133 @@ def test_a_baked_file_is_baked_again_from_its_original(quick):
     assert Path("a.glb").read_bytes() == Path("b.glb").read_bytes()
 
 
-def test_a_file_that_was_edited_after_baking_keeps_its_levels(quick):
-    edited = Glb(HERE / "first_baked.glb")
-    edited["nodes"].append({"name": "added"})
-    edited.save("edited.glb")
-    assert "has been edited" in quick("bake", "edited.glb", "-o", "out.glb", "--no-measure").stderr
-    gltf_rules.check(Glb("out.glb"))
-    assert Glb("out.glb")["nodes"] == edited["nodes"]
+@pytest.fixture(scope="session")
+def fresh_bake(quick, tmp_path_factory):
+    """It has levels, and a texture that was copied since it serves as both colour and data."""
+    folder = tmp_path_factory.mktemp("fresh")
+    quick("bake", HERE / "first_baked.glb", "-o", folder / "plain.glb", *PACK_ONLY)
+    plain = Glb(folder / "plain.glb")
+    del plain.root["extensions"]
+    plain["materials"][0]["occlusionTexture"] = {"index": 0}
+    plain["textures"].append({"source": 0, "name": "spare"})
+    plain.save(folder / "plain.glb")
+    quick("bake", folder / "plain.glb", "-o", folder / "baked.glb", "--no-measure", "--no-impostors")
+    return folder / "baked.glb"
 
-    edited["extensions"]["TP_bake"]["version"] = 2
-    edited.save("newer.glb")
-    assert "version 2" in quick.refusal("bake", "newer.glb", "-o", "out.glb")
+
+@pytest.mark.parametrize("fresh", [True, False])
+def test_edits_to_a_baked_file_outlive_the_next_bake(quick, fresh_bake, fresh):
+    edited = Glb(fresh_bake if fresh else HERE / "first_baked.glb")
+    node, texture, physics = edited["nodes"][0], edited["textures"][0], {"ACME_physics": {"mass": 3}}
+    node["extras"]["gameId"] = 42
+    node["translation"] = [0, 3, 0]
+    for owner in node, texture, edited.root:
+        owner["extensions"] |= physics
+    edited["extensionsUsed"].append("ACME_physics")
+    edited["cameras"].append(edited["cameras"][0])
+    edited.save("edited.glb")
+
+    quick("bake", "edited.glb", "-o", "plain.glb", *PACK_ONLY)
+    plain = Glb("plain.glb")
+    gltf_rules.check(plain)
+    assert plain["nodes"][0] == {"mesh": 0, "translation": [0, 3, 0], "extras": {"gameId": 42}, "extensions": physics}
+    assert plain["textures"][0]["extensions"] == physics
+    assert plain["extensions"].keys() == set(plain["extensionsUsed"]) == {"ACME_physics", "TP_bake"}
+    assert len(plain["cameras"]) == 2 and len(plain["meshes"]) == 1
+
+
+def test_the_record_names_keys_and_leaves_an_edited_index(quick, fresh_bake):
+    edited = Glb(fresh_bake)
+    record = edited["extensions"]["TP_bake"]
+    assert {"/nodes/0/extensions/TP_lod", "/nodes/0/extras/MSFT_screencoverage"} < set(record["added"])
+    assert record["changed"] == {"/materials/0/occlusionTexture/index": [0, 2]}
+    for index, wanted in (2, 0), (1, 1):
+        edited["materials"][0]["occlusionTexture"]["index"] = index
+        edited.save("edited.glb")
+        quick("bake", "edited.glb", "-o", "out.glb", *PACK_ONLY)
+        assert Glb("out.glb")["materials"][0]["occlusionTexture"] == {"index": wanted}
+        assert Glb("out.glb")["nodes"][0].keys() == {"mesh", "translation"}
+
+
+def test_the_checksums_are_those_of_the_format_however_numbers_are_spelled(quick, fresh_bake):
+    def leaves(value, place=""):
+        if isinstance(value, dict | list):
+            for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from leaves(child, f"{place}/{key}")
+        elif not place.endswith("/byteOffset"):
+            yield place, value if isinstance(value, str) else np.float32(value + 0).view("u4")
+
+    baked = Glb(fresh_bake)
+    record = baked["extensions"]["TP_bake"]
+    for name in "accessors", "bufferViews", "nodes":
+        checksum = 2166136261
+        for place, value in sorted(leaves(baked[name][record["lists"][name][0] :])):
+            for byte in f"{place}={value}".encode():
+                checksum = (checksum ^ byte) * 16777619 % 2**32
+        assert record["checksums"][name] == checksum
+    baked["nodes"][-1].update(translation=[0.0, -0.0, 0.0], extras={})
+    baked.save("respelled.glb")
+    quick("bake", "respelled.glb", "-o", "out.glb", *PACK_ONLY)
+
+
+@pytest.mark.parametrize(
+    ("message", "edit"),
+    [
+        ('items in "nodes"', lambda root: root["nodes"].append({"name": "marker"})),
+        ("have changed", lambda root: root["nodes"][-1].update(extras={"gameId": 1})),
+        ("have changed", lambda root: root.update(nodes=[*root["nodes"][:-1], {"name": "marker"}])),
+        ("names meshes[1]", lambda root: root["nodes"][0].update(mesh=1)),
+        ("names nodes[2]", lambda root: root["scenes"].append({"nodes": [2]})),
+        ("version 2", lambda root: root["extensions"]["TP_bake"].update(version=2)),
+    ],
+)
+def test_an_edit_that_a_new_bake_would_lose_is_refused(quick, fresh_bake, message, edit):
+    edited = Glb(fresh_bake)
+    edit(edited.root)
+    edited.save("edited.glb")
+    refusal = quick.refusal("bake", "edited.glb", "-o", "out.glb", *PACK_ONLY)
+    assert message in refusal and "the original scene" in refusal
+    assert os.listdir() == ["edited.glb"]
+
+
+def test_levels_and_textures_with_no_record_are_kept_with_a_warning(quick):
+    unrecorded = Glb(HERE / "first_baked.glb")
+    del unrecorded.root["extensions"]
+    unrecorded.save("0.glb")
+    for step in range(2):
+        report = quick.json("bake", f"{step}.glb", "-o", f"{step + 1}.glb", "--no-measure")
+        assert ["not held to the budget" in warning for warning in report["warnings"]] == [True, True]
+        assert not report["meshes"][0]["measured"]
+
+
+def test_a_dropped_proxy_leaves_no_textures(quick):
+    pixels = (noise(64, 64, 3) * 256).astype(np.uint8)
+    scene = save(textured_scenes.squares([pixels], [textured_scenes.material({"baseColor": 0})] * 2))
+    report = quick.json("bake", scene, "-o", "out.glb", "--no-measure", "--error", "0.001")
+    assert not report["meshes"] and len(report["textures"]) == 1
+    assert len(Glb("out.glb")["materials"]) == 2
+
+
+def test_a_view_over_the_budget_is_warned_of(quick):
+    run = quick("bake", save(square()), "-o", "out.glb", "--size", "16x16", "--textures", "bc1", "--error", "0.01")
+    assert "error budget of 0.01" in run.stdout
+    assert all(words in run.stderr for words in ("over the budget", "'its camera'", "--textures keep"))
+
+
+@pytest.mark.parametrize("mode", ["bc", "neural"])
+def test_a_map_that_its_material_amplifies_is_stored_more_exactly(quick, mode):
+    dim = np.random.default_rng(0).integers(0, 14, (64, 64, 3), np.uint8)
+    strong = {"KHR_materials_emissive_strength": {"emissiveStrength": 200}}
+    materials = [
+        textured_scenes.material({"emissive": 0}, emissiveFactor=[1, 1, 1]),
+        textured_scenes.material({"emissive": 1}, emissiveFactor=[1, 1, 1], extensions=strong),
+    ]
+    flat = dim + np.array([121, 121, 240], np.uint8)
+    materials += [textured_scenes.material({"normal": {"index": 2 + at, "scale": 50**at}}) for at in range(2)]
+    scene = save(textured_scenes.squares([dim, dim[::-1].copy(), flat, flat[::-1].copy()], materials))
+    options = "--no-lods", "--no-measure", "--textures", mode, "--neural-steps", "20"
+    textures = quick.json("bake", scene, "-o", "out.glb", *options)["textures"]
+    assert [each["format"] == "rgba8" for each in textures] == [False, True, False, True]
 
 
 def test_small_fallbacks_shrink_the_file(quick):
@@ -248,6 +366,7 @@ def test_refining_lowers_flip_and_the_report_shows_it(on_vulkan):
     report = on_vulkan.json("bake", bumpy_ball(), "-o", "out.glb", *options)
     gltf_rules.check(Glb("out.glb"))
     flips = [level["refined"]["flip"] for level in report["meshes"][0]["levels"] if level["refined"]]
+    assert report["meshes"][0]["measured"] and not report["warnings"]
     assert flips and all(flip["after"] < 0.75 * flip["before"] for flip in flips)
 
     assert report["bytes"]["files"] == {"before": os.path.getsize("ball.obj"), "after": os.path.getsize("out.glb")}

@@ -12,13 +12,8 @@ void record_bake(const Json& original, size_t original_bytes, GltfDocument& bake
 // For a file that no longer holds all of the original. undo_bake refuses it.
 void record_final_bake(GltfDocument& baked);
 
-enum class Undone : uint8_t {
-  NotBaked,
-  Restored,
-  Edited,  // another program has added or removed items since, so the additions stay
-};
-
-// Takes the record out too.
-Undone undo_bake(GltfDocument& document);
+// Takes out the additions and the record, and keeps what other programs have edited since. Refuses an edit that it
+// cannot tell apart from the additions. False if the document has no record.
+bool undo_bake(GltfDocument& document);
 
 }  // namespace studio

@@ -30,12 +30,9 @@ BakeSource source_from_gltf(std::span<const std::byte> bytes, const std::string&
     render::GltfFile file(path, bytes);
     std::vector<std::string> warnings;
     GltfDocument document = import_gltf(file, warnings);
-    const Undone undone = undo_bake(document);
-    if (undone == Undone::Edited) {
-      warnings.emplace_back("it has been edited since it was baked, so its levels and compressed textures are kept");
-    }
+    const bool was_baked = undo_bake(document);
     BakeSource source = read_back(std::move(document), path, warnings);
-    source.was_baked = undone == Undone::Restored;
+    source.was_baked = was_baked;
     return source;
   } catch (const Json::exception& error) {
     kit::refuse("{}", render::describe(error));
