@@ -56,6 +56,12 @@ Expr Access::read_word(Expr pointer, Expr index, const Dim& count) {
   return code_.call("load_word({0}, {1})", ExprType::Word, {pointer, clamped(index, count)});
 }
 
+Expr Access::read_aligned_word(Expr pointer, Expr index, const Dim& count) {
+  if (!whole_cells_ || !(index % 4).constant()) return read_word(pointer, index, count);
+  const Expr cell = clamped(index / 4, ceil_div(count, 4));
+  return word_of(code_.call("load_cell({0}, {1})", ExprType::Cell, {pointer, cell}), index % 4);
+}
+
 Expr Access::from_word(Expr word, Type type) {
   if (type == Type::Float) return code_.call("as_float({0})", ExprType::Float, {word});
   return type == Type::Int ? code_.call("int({0})", ExprType::Int, {word})
@@ -66,7 +72,7 @@ Expr Access::read_storage(StorageId id, Type type, const Coords& at) {
   const Storage& storage = frame_.plan.storages[id];
   const Expr pointer = frame_.tensor(code_, id);
   if (storage.layout == Layout::Dense) {
-    return from_word(read_word(pointer, flat_index(storage.shape, at), element_count(storage.shape)), type);
+    return from_word(read_aligned_word(pointer, flat_index(storage.shape, at), element_count(storage.shape)), type);
   }
   const int block = storage.block;
   const Expr channel = (at[1] * block + at[2] % block) * block + at[3] % block;
@@ -92,10 +98,7 @@ Expr Access::read_constant(ValueId value, const Coords& at) {
     const int64_t number = exists ? tensor.ints[*fixed] : 0;
     return node.type == Type::Int ? code_.integer(number) : code_.boolean(number != 0);
   }
-  const Expr pointer = frame_.constant(code_, value);
-  if (!whole_cells_ || !(index % 4).constant()) return from_word(read_word(pointer, index, count), node.type);
-  const Expr cell = code_.call("load_cell({0}, {1})", ExprType::Cell, {pointer, clamped(index / 4, (count + 3) / 4)});
-  return from_word(word_of(cell, index % 4), node.type);
+  return from_word(read_aligned_word(frame_.constant(code_, value), index, count), node.type);
 }
 
 Expr Access::buffer_port(Argument::Kind side, int port) {

@@ -36,6 +36,8 @@ class Access {
  private:
   Expr clamped(Expr index, const Dim& count);
   Expr read_word(Expr pointer, Expr index, const Dim& count);
+  // Of a tensor that starts on a cell, and is padded to whole ones.
+  Expr read_aligned_word(Expr pointer, Expr index, const Dim& count);
   Expr word_of(Expr cell, Expr word);
   Expr from_word(Expr word, Type type);
   Expr buffer_port(Argument::Kind side, int port);

@@ -1,29 +1,37 @@
 // Reductions, large pools, matrix products and direct convolutions as sums of terms.
 #include "codegen/loop_body.h"
 
+#include "plan/graph_facts.h"
+
 #include <algorithm>
 #include <limits>
 
 namespace tensorpass::compiler {
 namespace {
 
+// The axis of which each step takes a cell's worth: an image's channels, or the rows of a short loop. -1 for none.
+int grouped_axis(const Shape& input, const std::vector<int>& axes) {
+  if (input.size() == 4 && channel_count(input) > 1 && std::ranges::count(axes, 1) > 0) return 1;
+  const int64_t row = input.empty() ? 0 : input.back().constant().value_or(0);
+  return axes.size() == 1 && axes[0] + 1 == std::ssize(input) && row > 1 && row < kLongLoop ? axes[0] : -1;
+}
+
 LoopBody reduce_body(KernelFrame& frame, const Node& node, const op::Reduce& reduce) {
   const Shape& input = frame.graph[node.inputs[0]].shape;
-  // A step over an image's channels takes a whole cell.
-  const bool by_cells = input.size() == 4 && channel_count(input) > 1 && std::ranges::count(reduce.axes, 1) > 0;
+  const int grouped = grouped_axis(input, reduce.axes);
+  const int count = grouped < 0 ? 0 : static_cast<int>(input[grouped].constant().value_or(0));
   Shape reduced;
-  for (const int axis : reduce.axes)
-    reduced.push_back(by_cells && axis == 1 ? plane_count(channel_count(input)) : input[axis]);
+  for (const int axis : reduce.axes) reduced.push_back(axis == grouped ? plane_count(count) : input[axis]);
 
   const auto terms = [=, &node, &reduce](Lowering& lowering, Expr k, Coords at) {
     const Coords inner = lowering.access.unflatten(k, reduced);
     for (size_t i = 0; i < inner.size(); ++i) at[reduce.axes[i]] = inner[i];
-    if (!by_cells) return std::vector{lowering.value(node.inputs[0], at)};
+    if (grouped < 0) return std::vector{lowering.value(node.inputs[0], at)};
     std::vector<Expr> result;
-    const Expr first = at[1] * kCellChannels;
-    for (int lane = 0; lane < std::min(kCellChannels, channel_count(input)); ++lane) {
-      at[1] = first + lane;
-      result.push_back(select(at[1] < channel_count(input), lowering.value(node.inputs[0], at),
+    const Expr first = at[grouped] * kCellChannels;
+    for (int lane = 0; lane < std::min(kCellChannels, count); ++lane) {
+      at[grouped] = first + lane;
+      result.push_back(select(at[grouped] < count, lowering.value(node.inputs[0], at),
                               identity(*k.code, node.type, reduce.reduction)));
     }
     return result;
@@ -42,13 +50,21 @@ LoopBody pool_body(const Node& node, const op::Pool& pool) {
 }
 
 LoopBody matmul_body(KernelFrame& frame, const Node& node) {
-  const auto terms = [&node](Lowering& lowering, Expr k, const Coords& at) {
+  // A short loop takes four products a step, whose left factors are then one load.
+  const Dim& depth = frame.graph[node.inputs[0]].shape.back();
+  const int64_t known = depth.constant().value_or(kLongLoop);
+  const int taken = known < kLongLoop && known % 4 == 0 ? 4 : 1;
+  const auto terms = [&node, taken](Lowering& lowering, Expr k, const Coords& at) {
     Coords left = at;
     Coords right = at;
-    left.back() = right[at.size() - 2] = k;
-    return std::vector{lowering.broadcast(node.inputs[0], left) * lowering.broadcast(node.inputs[1], right)};
+    std::vector<Expr> products;
+    for (int each = 0; each < taken; ++each) {
+      left.back() = right[at.size() - 2] = k * taken + each;
+      products.push_back(lowering.broadcast(node.inputs[0], left) * lowering.broadcast(node.inputs[1], right));
+    }
+    return products;
   };
-  return {.steps = frame.graph[node.inputs[0]].shape.back(), .terms = terms, .strided = true};
+  return {.steps = floor_div(depth, taken), .terms = terms, .strided = true};
 }
 
 // A step takes up to a cell's worth of input channels at one tap, or all the taps of a small depthwise kernel.

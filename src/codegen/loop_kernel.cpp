@@ -8,6 +8,7 @@
 #include "codegen/loop_body.h"
 #include "embedded/loop_inc.h"
 #include "model/node_kinds.h"
+#include "plan/graph_facts.h"
 
 namespace tensorpass::compiler {
 namespace {
@@ -21,11 +22,28 @@ const Node& main_node(const Graph& graph, const Step& step) {
   return graph[step.anchor.value_or(step.stores[0].value)];
 }
 
-// A thread owns `lanes` neighbouring channels of `rows` neighbouring rows.
+// A thread owns `lanes` neighbouring channels of `rows` neighbouring rows, in each of `columns` columns.
 struct Block {
-  int lanes = 1, rows = 1;
+  int lanes = 1, rows = 1, columns = 1;
   Shape grid;  // the tensor's shape, in blocks
+
+  int size() const { return lanes * rows * columns; }
 };
+
+// Each read of a matrix product serves a whole row or column of the block.
+Block matrix_block(const Shape& shape, const Plan& plan, bool shared_loop) {
+  Block block{.grid = shape};
+  const auto cut = [&](size_t axis, int most) {
+    const auto side = std::clamp<int64_t>(shape[axis].evaluate(plan.typical_symbols), 1, plan.software ? 2 : most);
+    block.grid[axis] = ceil_div(shape[axis], side);
+    return static_cast<int>(side);
+  };
+  block.rows = cut(shape.size() - 2, 4);
+  // Threads that are neighbours along a row read whole sectors only if there are eight of them.
+  const int64_t width = shape.back().evaluate(plan.typical_symbols);
+  block.columns = cut(shape.size() - 1, shared_loop ? 4 : static_cast<int>(std::clamp<int64_t>((width + 7) / 8, 1, 4)));
+  return block;
+}
 
 Block choose_block(const Graph& graph, const Plan& plan, const Step& step, bool shared_loop) {
   const Node& node = main_node(graph, step);
@@ -34,6 +52,8 @@ Block choose_block(const Graph& graph, const Plan& plan, const Step& step, bool 
     return step.stage == Stage::Write ? graph.outputs[store.destination].kind == PortKind::Image
                                       : is_planes(store.destination);
   };
+  if (node.as<op::MatMul>() && std::ranges::none_of(step.stores, wants_channels))
+    return matrix_block(node.shape, plan, shared_loop);
   const bool by_channels = is_convolution(node) || std::ranges::any_of(step.stores, wants_channels) ||
                            std::ranges::any_of(step.loads, [&](const auto& load) { return is_planes(load.second); }) ||
                            (step.stage == Stage::Read && !step.anchor);
@@ -60,7 +80,7 @@ bool shares_loop(const KernelFrame& frame, const LoopBody& body) {
   const int64_t outputs = element_count(main_node(frame.graph, frame.step).shape).evaluate(symbols);
   const int64_t steps = body.steps.evaluate(symbols);
   // Lavapipe ends any loop at 65,535 turns, and no real device is quick with one so long.
-  return steps >= 4 * kThreads && (!body.strided || steps > 16384 || outputs < kBusyWorkgroups * 8);
+  return steps >= kLongLoop && (!body.strided || steps > 16384 || outputs < kBusyWorkgroups * 8);
 }
 
 class LoopKernel {
@@ -71,7 +91,7 @@ class LoopKernel {
     shared_loop_ = shares_loop(frame, body_);
     if (split.combining) combine_parts();
     block_ = choose_block(frame.graph, frame.plan, frame.step, shared_loop_);
-    tiled_ = !shared_loop_ && node_.shape.size() == 4 && typical(node_.shape[3]) >= kTileColumns &&
+    tiled_ = !shared_loop_ && node_.shape.size() == 4 && typical(block_.grid[3]) >= kTileColumns &&
              typical(block_.grid[2]) >= kTileRows &&
              std::ranges::all_of(tile_grid(), [&](const Dim& groups) { return typical(groups) <= kMostTiles; });
   }
@@ -79,7 +99,7 @@ class LoopKernel {
   KernelText generate() {
     const std::array combinations{"(a + b)", "(a * b)", "max(a, b)", "min(a, b)"};
     const int lanes = shared_loop_ ? kThreads : 1;
-    const int accumulators = frame_.step.anchor ? block_.lanes * block_.rows : 1;
+    const int accumulators = frame_.step.anchor ? block_.size() : 1;
     const std::string constants =
         declare({{"kThreads", kThreads}, {"kLanes", lanes}, {"kAccumulators", accumulators}}) +
         fmt::format("#define Accumulator {}\n#define COMBINE(a, b) {}\n", node_.type == Type::Float ? "float" : "int",
@@ -143,18 +163,32 @@ class LoopKernel {
     }
     if (block_.lanes > 1) result.at[1] = result.at[1] * block_.lanes;
     if (block_.rows > 1) result.at[blocks.size() - 2] = result.at[blocks.size() - 2] * block_.rows;
+    if (block_.columns > 1 && shared_loop_) result.at.back() = result.at.back() * block_.columns;
     return result;
   }
 
-  Coords element(Coords at, int row, int lane) const {
+  // Of a block, in the order of its accumulators. Unless threads share the loop, its columns are spread evenly along
+  // the row, so that neighbouring threads read and write neighbouring elements.
+  Coords element(Coords at, int index) const {
+    const int lane = index % block_.lanes;
+    const int column = index / block_.lanes % block_.columns;
+    const int row = index / block_.lanes / block_.columns;
     if (lane > 0) at[1] = at[1] + lane;
     if (row > 0) at[at.size() - 2] = at[at.size() - 2] + row;
+    if (column > 0) at.back() = at.back() + frame_.extent(*at[0].code, shared_loop_ ? 1 : block_.grid.back()) * column;
     return at;
   }
 
-  Expr accumulator(Code& code, int row, int lane) const {
-    return code.variable(fmt::format("acc[{}]", row * block_.lanes + lane),
-                         node_.type == Type::Float ? ExprType::Float : ExprType::Int);
+  Expr exists(Code& code, const Place& own, const Coords& at) const {
+    Expr result = own.exists;
+    for (size_t axis = 0; axis < at.size(); ++axis) {
+      if (at[axis].id != own.at[axis].id) result = result & (at[axis] < frame_.extent(code, node_.shape[axis]));
+    }
+    return result;
+  }
+
+  Expr accumulator(Code& code, int index) const {
+    return code.variable(fmt::format("acc[{}]", index), node_.type == Type::Float ? ExprType::Float : ExprType::Int);
   }
 
   std::string start() const {
@@ -178,14 +212,12 @@ class LoopKernel {
     const Coords first = place(code, lowering.access).at;
     const Expr k =
         code.variable("k", ExprType::Int, {0, std::max<int64_t>(body_.steps.constant().value_or(INT32_MAX), 1) - 1});
-    for (int row = 0; row < block_.rows; ++row) {
-      for (int lane = 0; lane < block_.lanes; ++lane) {
-        Expr total = accumulator(code, row, lane);
-        for (const Expr term : body_.terms(lowering, k, element(first, row, lane))) {
-          total = code.apply(scalar_op(body_.reduction), {total, term});
-        }
-        code.statement("{0} = {1}", {accumulator(code, row, lane), total});
+    for (int index = 0; index < block_.size(); ++index) {
+      Expr total = accumulator(code, index);
+      for (const Expr term : body_.terms(lowering, k, element(first, index))) {
+        total = code.apply(scalar_op(body_.reduction), {total, term});
       }
+      code.statement("{0} = {1}", {accumulator(code, index), total});
     }
     return code.print();
   }
@@ -199,27 +231,29 @@ class LoopKernel {
       return code.print();
     }
     for (const Store& store : frame_.step.stores) {
-      for (int row = 0; row < block_.rows; ++row) {
+      for (int first = 0; first < block_.size(); first += block_.lanes) {
         std::vector<Expr> values;
-        for (int lane = 0; lane < block_.lanes; ++lane) {
-          lowering.anchor = [&](const Coords&) { return accumulator(code, row, lane); };
-          values.push_back(lowering.value(store.value, element(own.at, row, lane)));
+        for (int index = first; index < first + block_.lanes; ++index) {
+          lowering.anchor = [&](const Coords&) { return accumulator(code, index); };
+          values.push_back(lowering.value(store.value, element(own.at, index)));
         }
-        const Coords at = element(own.at, row, 0);
-        const size_t axis = at.size() - 2;
-        const Expr exists = row == 0 ? own.exists : own.exists & (at[axis] < frame_.extent(code, node_.shape[axis]));
-        lowering.access.write(store, at, values, exists);
+        const Coords at = element(own.at, first);
+        lowering.access.write(store, at, values, exists(code, own, at));
       }
     }
     return code.print();
   }
 
-  void store_parts(Code& code, Access& access, Place own) const {
-    std::vector<Expr> values;
-    values.reserve(block_.lanes);
-    for (int lane = 0; lane < block_.lanes; ++lane) values.push_back(accumulator(code, 0, lane));
-    own.at.push_back(own.part);
-    access.write({.destination = split_.scratch}, own.at, values, own.exists);
+  void store_parts(Code& code, Access& access, const Place& own) const {
+    for (int first = 0; first < block_.size(); first += block_.lanes) {
+      std::vector<Expr> values;
+      values.reserve(block_.lanes);
+      for (int lane = 0; lane < block_.lanes; ++lane) values.push_back(accumulator(code, first + lane));
+      Coords at = element(own.at, first);
+      const Expr is_inside = exists(code, own, at);
+      at.push_back(own.part);
+      access.write({.destination = split_.scratch}, at, values, is_inside);
+    }
   }
 
   KernelFrame& frame_;

@@ -8,6 +8,8 @@
 namespace tensorpass::compiler {
 
 inline constexpr ValueId kNoValue = -1;
+// From this many steps on, the threads of a workgroup may share the loop of an element.
+inline constexpr int64_t kLongLoop = 512;
 
 struct ValueFacts {
   bool live = false;    // an output depends on it

@@ -170,12 +170,20 @@ class Planner {
            std::ranges::count_if(own.nodes, is_gather) > kRepeatableGathers;
   }
 
+  bool is_long_and_narrow(ValueId product) const {
+    const int64_t depth = graph_[graph_[product].inputs[0]].shape.back().evaluate(facts_.typical_symbols);
+    return depth >= std::max(kLongLoop, facts_[product].typical_elements);
+  }
+
   void plan_anchor(ValueId anchor) {
     const Node& node = graph_[anchor];
     if (node.as<op::Call>()) return plan_call(anchor);
     if (uses_tensor_cores(anchor) && plan_matrix_convolution(anchor)) return;
 
     std::vector<ValueId> operands = node.inputs;
+    // Threads that share a long product read along its depth, as a transposed right operand already lies.
+    if (node.as<op::MatMul>() && graph_[operands[1]].as<op::Transpose>() && is_long_and_narrow(anchor))
+      limit_repeats(graph_[operands[1]].inputs[0], 0);
     if (!node.as<op::Reduce>()) {
       for (const ValueId operand : operands) limit_repeats(operand, 0);
     }

@@ -273,6 +273,18 @@ def transposed_attention(net):
     return net.conv(net.Reshape(mixed, net.shape(1, 16, net.extent(x, 2), -1), channels=16), 3, 1)
 
 
+@case()
+def products_that_fill_no_block(net):
+    """Over all the pixels, with each operand either way round; and then short ones, with a reduction of each row."""
+    x = net.conv(net.image(3), 38)
+    a, b = (net.Reshape(net.Tanh(net.Slice(x, [i], [j], [1])), [1, 1, j - i, -1]) for i, j in [(0, 11), (11, 38)])
+    count = net.ReduceSum(a * 0.0 + 1.0, [3])
+    columns = net.Transpose(b, perm=[0, 1, 3, 2])
+    grams = [net.MatMul(a, each) / count for each in (columns, net.Abs(columns))]
+    mixed = net.Softmax(net.MatMul(columns, net.Transpose(grams[0] + grams[1], perm=[0, 1, 3, 2])))
+    return [*grams, net.MatMul(mixed, grams[0])]
+
+
 def roll(net, x, axis, shift):
     return net.Concat(net.Slice(x, [shift], [2**62], [axis]), net.Slice(x, [0], [shift], [axis]), axis=axis)
 
