@@ -157,9 +157,12 @@ class LoopKernel {
       result.exists = (result.at[3] < frame_.extent(code, blocks[3])) & (result.at[2] < frame_.extent(code, blocks[2]));
     } else {
       const Expr workgroup = code.variable("linear_group()", ExprType::Int, kNotNegative);
-      const Expr index = shared_loop_ ? workgroup / parts() : workgroup * kThreads + thread;
+      const Expr index = shared_loop_ ? workgroup : workgroup * kThreads + thread;
       const Expr count = frame_.extent(code, element_count(blocks));
-      result = {access.unflatten(clamp_index(index, count), blocks), index < count, workgroup % parts()};
+      // Workgroups that run together take the same part of the loop, and so find a product's factors in the cache.
+      if (parts() > 1) result.part = index / count;
+      result.at = access.unflatten(parts() > 1 ? index % count : clamp_index(index, count), blocks);
+      result.exists = index < count * parts();
     }
     if (block_.lanes > 1) result.at[1] = result.at[1] * block_.lanes;
     if (block_.rows > 1) result.at[blocks.size() - 2] = result.at[blocks.size() - 2] * block_.rows;
@@ -273,7 +276,8 @@ int loop_parts(const Graph& graph, const Plan& plan, const Step& step) {
   if (!shares_loop(frame, body)) return 1;
   const int64_t blocks = element_count(choose_block(graph, plan, step, true).grid).evaluate(plan.typical_symbols);
   const int64_t longest = body.steps.evaluate(plan.typical_symbols) / (int64_t{8} * kThreads);
-  return static_cast<int>(std::max<int64_t>(std::min(2 * kBusyWorkgroups / std::max<int64_t>(blocks, 1), longest), 1));
+  const int64_t workgroups = (graph[*step.anchor].as<op::MatMul>() ? 32 : 2) * kBusyWorkgroups;
+  return static_cast<int>(std::max<int64_t>(std::min(workgroups / std::max<int64_t>(blocks, 1), longest), 1));
 }
 
 Storage scratch_storage(const Graph& graph, const Step& step, int parts) {
