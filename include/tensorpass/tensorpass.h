@@ -251,7 +251,7 @@ typedef struct tp_binding {
 /* The sizes of a model's inputs. */
 typedef struct tp_sizes {
   TP_STRUCT_SIZE(tp_sizes);
-  VkExtent2D extent;        /* of every image input that is not listed */
+  VkExtent2D extent;        /* of every image input that is not listed, times any zoom that it has */
   const tp_binding* inputs; /* only `name`, `extent` and `shape` are read; a buffer of fixed shape needs none */
   uint32_t input_count;
 } tp_sizes;

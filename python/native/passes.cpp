@@ -160,9 +160,8 @@ void bind_passes(nb::module_& module) {
            nb::arg("raw_outputs"))
       .def("ports", list_ports)
       .def("pack", pack_model)
-      .def(
-          "pass_file",
-          [](const Held<tp::Model>& model) { return to_text(kit::take(model->format_pass_file("pass.toml")).c_str()); })
+      .def("pass_file",
+           [](const Held<tp::Model>& model) { return to_text(kit::take(model->format_pass_file("pass.toml"))); })
       .def(
           "inspect",
           [](const Held<tp::Model>& model, uint32_t width, uint32_t height) {

@@ -78,7 +78,7 @@ def tables(binding: Any) -> list[Table]:
 
 
 def words_of(name: str) -> set[str]:
-    return set(re.findall("[a-z]+", name.lower()))
+    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
 
 
 def channels_of(table: Mapping[str, Any], image: str) -> int:

@@ -125,6 +125,26 @@ void check_formats(const Side& side, bool is_output, const PortTexels& declared,
   }
 }
 
+// An image whose size follows another's, as by a zoom, takes the size that it must have.
+void follow_frame(const Graph& graph, std::span<const size_t> unlisted, std::span<PortBinding> inputs) {
+  std::vector<int64_t> symbols(graph.symbols.size(), 1);
+  for (size_t index = inputs.size(); index-- > 0;) {
+    const Shape& shape = graph[graph.inputs[index].value].shape;
+    for (size_t axis = 0; axis < std::min(shape.size(), inputs[index].rank); ++axis) {
+      const Dim::Form form = shape[axis].form();
+      if (form.kind == Dim::Kind::Symbol) symbols[form.value] = inputs[index].extents[axis];
+    }
+  }
+  for (const size_t index : unlisted) {
+    const Shape& shape = graph[graph.inputs[index].value].shape;
+    for (const size_t axis : {2, 3}) {
+      const Dim::Kind kind = shape[axis].form().kind;
+      if (kind != Dim::Kind::Symbol && kind != Dim::Kind::Constant)
+        inputs[index].extents[axis] = shape[axis].evaluate(symbols);
+    }
+  }
+}
+
 }  // namespace
 
 PortTexels read_port_formats(const PassModel& model, const tp_pass_desc& desc) {
@@ -164,11 +184,15 @@ std::vector<PortBinding> read_sizes(const PassModel& model, const tp_sizes* size
   const tp_sizes& given = read_sized(sizes, "sizes");
   std::vector<PortBinding> inputs(model.inputs().size());
   sort_bindings({"input", model.inputs()}, given.inputs, given.input_count, inputs);
+  std::vector<size_t> unlisted;
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (inputs[index].bound || model.inputs()[index].kind != PortKind::Image) continue;
     // With other sizes listed, a zero extent is more likely an omission than an empty image.
-    if (given.input_count == 0 || given.extent.width != 0) inputs[index] = image_of(given.extent);
+    if (given.input_count != 0 && given.extent.width == 0) continue;
+    inputs[index] = image_of(given.extent);
+    unlisted.push_back(index);
   }
+  if (model.has_zoom()) follow_frame(model.signature(), unlisted, inputs);
   return inputs;
 }
 

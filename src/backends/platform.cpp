@@ -7,6 +7,7 @@
 #include "base/stopwatch.h"
 #include "gpu/cuda/stream_pool.h"
 #include "gpu/vulkan/glsl.h"
+#include "gpu/vulkan/spirv.h"
 
 namespace tensorpass {
 
@@ -101,6 +102,14 @@ std::vector<std::string> Platform::compile(std::span<const Kernel> kernels, cons
                                                             : compile_glsl(kernel.source, job.label);
     job.milliseconds = own.milliseconds();
   });
+  for (size_t index = 0; index < kernels.size(); ++index) {
+    const Kernel& kernel = kernels[index];
+    if (!kernel.is_users || kernel.language != Language::Glsl || !has_descriptors(binaries[index])) continue;
+    fail(ErrorCode::InvalidInput,
+         "kernel {} declares a uniform, a sampler, an image or a buffer, and nothing would be bound to it\n"
+         "  list images and tables under 'inputs', and numbers under 'parameters'",
+         kernel.name);
+  }
   for (const Job& job : jobs) {
     cache_.store(job.entry, binaries[job.index]);
     log(LogLevel::Debug, fmt::format("{} took {:.0f} ms to compile", job.label, job.milliseconds));

@@ -116,6 +116,7 @@ class ProgramWriter {
       launch.kernel = add_kernel(generate_user_kernel(*launch.call, launch.arguments));
       program_.kernels[launch.kernel].threads_y = y;
       program_.kernels[launch.kernel].threads_z = z;
+      program_.kernels[launch.kernel].is_users = true;
     }
     if (!has_room_for(launch.arguments) && !routine.run_in_place) {
       fail(ErrorCode::Unsupported,

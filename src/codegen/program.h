@@ -30,6 +30,7 @@ struct Kernel {
   uint32_t shared_bytes = 0;
   uint32_t threads_y = 1, threads_z = 1;
   std::string binary;  // SPIR-V or a cubin, if a package had it
+  bool is_users = false;
 
   std::array<uint32_t, 3> block() const { return {threads, threads_y, threads_z}; }
 };

@@ -90,6 +90,13 @@ struct ImageSource {
 
   // Without its age.
   std::string current_name() const { return age == 0 ? image : image.substr(0, image.rfind('@')); }
+  // Also without the "@+N" of a future frame, which the host binds under that whole name.
+  std::string present_name() const {
+    const size_t mark = image.rfind("@+");
+    const bool is_future =
+        mark != std::string::npos && image.find_first_not_of("0123456789", mark + 2) == std::string::npos;
+    return is_future ? image.substr(0, mark) : current_name();
+  }
 };
 
 // A tensor's extent over the frame's. One of the two is 1.

@@ -50,6 +50,7 @@ class Linker {
     Use use;
     const OutputBinding* output = nullptr;  // null if the host gives it
     int64_t value_count = 0;                // of a parameter
+    std::vector<float> defaults;            // of a parameter
   };
 
   [[noreturn]] void refuse(const std::string& message) const {
@@ -76,6 +77,27 @@ class Linker {
     read_.insert(named.output);
   }
 
+  void read_parameter(const InputBinding& input) {
+    read(input.port, Use::Parameter, element_count(Shape(input.shape.begin(), input.shape.end())).evaluate({}));
+    std::vector<float>& defaults = names_.at(input.port).defaults;
+    if (defaults.empty()) defaults = input.values;
+    if (input.values.empty() || input.values == defaults) return;
+    refuse(
+        fmt::format("parameter '{}' has another default here than before, and stages that name one parameter share it\n"
+                    "  give this one another name",
+                    input.port));
+  }
+
+  void read_image(const ImageSource& source) {
+    const auto present = names_.find(source.present_name());
+    if (source.present_name() != source.image && present != names_.end() && present->second.output != nullptr) {
+      refuse(
+          fmt::format("an earlier stage makes '{}', and has not yet made '{}'\n  read future frames in the first stage",
+                      present->first, source.image));
+    }
+    read(source.image, Use::Image);
+  }
+
   bool is_made_from_here_on(const std::string& image) const {
     return std::ranges::any_of(stages_.subspan(stage_), [&](const PassStage& stage) {
       return std::ranges::any_of(stage.bindings.outputs, [&](const OutputBinding& output) {
@@ -87,12 +109,10 @@ class Linker {
   void link_inputs(std::vector<InputBinding>& inputs) {
     for (const InputBinding& input : inputs) {
       if (input.kind == PortKind::Buffer && input.history.empty()) read(input.port, Use::Buffer);
-      if (input.kind == PortKind::Parameter) {
-        read(input.port, Use::Parameter, element_count(Shape(input.shape.begin(), input.shape.end())).evaluate({}));
-      }
+      if (input.kind == PortKind::Parameter) read_parameter(input);
       for (const ImageSource& source : input.sources) {
         if (source.origin == Origin::Features) read(source.image, Use::Features);
-        if (source.origin == Origin::Image && source.age == 0) read(source.image, Use::Image);
+        if (source.origin == Origin::Image && source.age == 0) read_image(source);
         if (source.warp) read(source.warp->image, Use::Image);
       }
     }

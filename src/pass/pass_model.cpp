@@ -59,6 +59,10 @@ bool PassModel::has_history() const {
   });
 }
 
+bool PassModel::has_zoom() const {
+  return any_input(description_, [](const InputBinding& input) { return input.zoom != Zoom(); });
+}
+
 bool PassModel::uses_jitter() const {
   const auto uses = [](const ImageSource& source) { return source.warp && source.warp->jitter != JitterUse::Ignore; };
   return std::ranges::any_of(inputs_, takes_jitter) ||

@@ -25,6 +25,7 @@ class PassModel {
   const std::vector<PortInfo>& inputs() const { return inputs_; }
   const std::vector<PortInfo>& outputs() const { return outputs_; }
   bool has_history() const;
+  bool has_zoom() const;
   bool uses_jitter() const;
 
   // After the rewrites, and without the pass's own precision, which a host may overrule. Fails with Unsupported if the

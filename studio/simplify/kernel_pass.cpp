@@ -137,8 +137,8 @@ std::vector<std::string> with_default_added(const std::string& text, const std::
       if (each == inputs) inputs_key = key;
     }
     const std::string own = "value = " + value, in_inputs = toml_string(tensor) + "." + own;
-    for (const auto& [table, line] :
-         {std::pair(input, own), std::pair(inputs, in_inputs), std::pair(stage, inputs_key + "." + in_inputs)}) {
+    for (const auto& [table, line] : {std::pair(input, own), std::pair(inputs, in_inputs),
+                                      std::pair(stage, fmt::format("{}.{}", inputs_key, in_inputs))}) {
       if (table == nullptr || !table->is_table()) continue;
       const size_t start = offset_of(text, table->source().begin);
       std::string edited = text + '\n';

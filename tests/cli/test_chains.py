@@ -307,3 +307,68 @@ def test_a_written_pass_file_keeps_its_history(tensorpass):
     assert [port["name"] for port in after["inputs"]] == ["x", "v"]
     assert [port["name"] for port in after["outputs"]] == ["y"]
     assert (before["plan"], before["outputs"]) == (after["plan"], after["outputs"])
+
+
+def test_light_past_the_range_of_fp16_reaches_the_next_network(run):
+    weights = ",".join(map(str, np.eye(3).ravel()))
+    model(
+        f"(float[1,3,h,w] x) => (float[1,3,h,w] y) <float[6,3,1,1] a = {{{weights},{weights}}}, "
+        f"float[3,6,1,1] b = {{{','.join(map(str, np.hstack([np.eye(3) / 2] * 2).ravel()))}}}>",
+        "c = Conv(x, a) y = Conv(c, b)",
+    )
+    light = np.ones((4, 4, 3))
+    light[1, 1] = 1e5
+    write_exr("in.exr", light)
+    stage = '[[stages]]\nmodel = "m.onnx"\ninputs.x = { transfer = "pu", exposure = 0.1 }\n'
+    run(f'{stage}outputs.y.image = "x"\n{stage}outputs.y.buffer = "y"', "-i", "in.exr", "-o", "y.npy")
+    assert 0.5 < read_tensor("y.npy")[1, 1, 0] < 1
+
+
+@pytest.mark.parametrize(("past", "expected"), [("x@-1", 4.5), ("y@-1", 4.375)])
+def test_past_frames_take_the_present_ones_exposure(tensorpass, past, expected):
+    model("(float[1,3,h,w] x, float[1,3,h,w] b) => (float[1,3,h,w] y)", "y = Mean(x, b)")
+    keys = 'transfer = "linear", exposure = "auto"'
+    after = (
+        f'[[stages]]\nmodel = "{identity(path="i.onnx")}"\ninputs.x = {{ image = "y", {DATA} }}\noutputs.y.buffer = "z"'
+    )
+    inputs = f'inputs = {{ x = {{ {keys} }}, b = {{ image = "{past}", {keys} }} }}'
+    Path("p.toml").write_text(f'[[stages]]\nmodel = "m.onnx"\n{inputs}\n{after}')
+    tensorpass("run", "p.toml", "-i", sequence("x", [np.full((2, 2, 3), each) for each in (1, 1, 8)]), "-o", "z=out")
+    assert_allclose(results(3)[2], expected, rtol=1e-4)
+
+
+def test_the_exposure_of_data_is_undone(tensorpass):
+    identity()
+    stage = '[[stages]]\nmodel = "m.onnx"\n'
+    Path("p.toml").write_text(
+        f'{stage}inputs.x = {{ {DATA}, exposure = 2 }}\n{stage}inputs.x = {{ image = "y", {DATA} }}\noutputs.y.buffer = "z"'
+    )
+    write_exr("in.exr", noise(2, 2, 3))
+    tensorpass("run", "p.toml", "-i", "in.exr", "-o", "z.npy")
+    assert_allclose(read_tensor("z.npy"), noise(2, 2, 3), atol=1e-6)
+
+
+def test_small_history_moves_by_its_zoom_at_a_size_that_it_does_not_divide(run):
+    model("(float[1,3,h,w] x, float[1,3,a,b] last) => (float[1,3,a,b] y)", f"p = {POOL}(x) y = Add(p, last)")
+    first = noise(2, 9, 3)
+    run(
+        f'{RAW}inputs.x.{DATA}\ninputs.last = {{ history = "y", zoom = 0.5, warp = "motion" }}',
+        *("-i", sequence("x", [first, first * 0]), "-i", sequence("motion", [np.full((2, 9, 3), (4, 0, 0))] * 2)),
+        *("-o", "y=out"),
+    )
+    before, after = results(2)
+    assert_allclose(after[:, :3], before[:, 2:], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("later", "message"),
+    [
+        ('inputs = ["x"]\nparameters.gain = 0.5', "'gain' has another default"),
+        ('inputs.x.image = "x@+1"\nparameters.gain = 2', "has not yet made 'x@+1'"),
+    ],
+)
+def test_what_a_later_stage_would_not_get_is_refused(tensorpass, later, message):
+    Path("f.inc").write_text("float apply(float x, float gain) { return x * gain; }")
+    stage = '[[stages]]\nfunction = "f.inc"\noutputs.y.image = "x"\n'
+    Path("p.toml").write_text(f'{stage}inputs = ["x"]\nparameters.gain = 2\n{stage}{later}')
+    assert message in tensorpass.refusal("inspect", "p.toml")

@@ -142,3 +142,18 @@ def test_a_path_has_backslashes_wherever_its_key_stands(tensorpass):
     identity(path="nets/up.onnx")
     Path("p.toml").write_text('stages = [{ name = "\\"a\\"", Model = "nets\\up.onnx" }]  # model = "')
     assert tensorpass.json("inspect", "p.toml")["plan"]
+
+
+def test_a_capital_starts_a_word_of_a_name(tensorpass):
+    contents = {
+        "worldNormal": "normal",
+        "WSNormal": "normal",
+        "rawAO": "data",
+        "Normalized": "color",
+        "NORMAL": "normal",
+    }
+    model(
+        f"({', '.join(f'float[1,3,h,w] {name}' for name in contents)}) => (float[1,3,h,w] y)",
+        f"y = Sum({','.join(contents)})",
+    )
+    assert {each["name"]: each["content"] for each in tensorpass.json("inspect", "m.onnx")["inputs"]} == contents

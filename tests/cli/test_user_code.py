@@ -173,6 +173,14 @@ def test_a_shader_with_too_much_shared_memory_is_refused(on_vulkan):
     assert "takes 480004 bytes of shared memory" in on_vulkan.refusal("run", "p.toml", "-i", "in.png", "-o", "o.png")
 
 
+@pytest.mark.parametrize("declared", ["uniform U { float g; };", "uniform sampler2D lut;", "buffer B { float g; };"])
+def test_a_kernel_with_descriptors_of_its_own_is_refused(tensorpass, declared):
+    body = "void pixel(Pass pass, int x, int y) { store(pass.b, x, y, load(pass.a, x, y)); }"
+    Path("k.comp").write_text(f"layout(binding = 0) {declared}\n{body}")
+    Path("p.toml").write_text('kernel = "k.comp"\ninputs = ["a"]\noutputs = ["b"]')
+    assert "nothing would be bound" in tensorpass.refusal("compile", "p.toml", "--arch", "vulkan", "-o", "p.tpk")
+
+
 def custom_model(body):
     """x -> a convolution -> `body`, from a to b -> a convolution -> y. Gives the two weights."""
     first, second = noise(8, 3, 1, 1) - 0.5, noise(3, 8, 1, 1, seed=1) - 0.5

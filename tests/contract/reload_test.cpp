@@ -82,6 +82,15 @@ TEST_P(Reload, MayChangeShapesAndHistory) {
   EXPECT_EQ(frame(pass, room).back(), 20);
 }
 
+TEST_P(Reload, MayAddAnInputThatFollowsTheReservedSize) {
+  tp::Pass pass = open_kernel();
+  save(folder_ / "p.toml", kernel_lines() + "inputs = { a = {}, small = { zoom = 0.5 } }\noutputs = ['b']");
+  const std::optional<tp::Model> model = *pass.reload();
+  ASSERT_TRUE(model);
+  EXPECT_EQ(model->output_extent({.extent = {7, 5}})->width, 7U);
+  EXPECT_NO_THROW(pass.reserve({.extent = {7, 5}}).check());
+}
+
 TEST_P(Reload, FollowsANetworksFile) {
   save(folder_ / "m.onnx", networks::add_one());
   tp::Pass pass = open("model = 'm.onnx'\ninputs.in.content = 'data'");

@@ -84,6 +84,7 @@ BINDINGS = [
     {"image": "color@-1", "warp": warp(filter="cubic", outside="zero", jitter="add"), "exposure": "auto"},
     {"image": "color@-1", "warp": warp(direction="forward", flip_y=True, jitter="remove")},
     {"image": "color@-1", "warp": warp(units="uv")},
+    {"image": ["color@-1", "color@+1"], "exposure": "auto"},
 ]
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import replace
 from typing import TypedDict
 
 import torch
@@ -33,6 +34,7 @@ class Names:
         sources = bindings.sources()
         ports = [each.port for each in sources]
         self.capture = capture
+        self.present = {each.port for each in sources if each.step <= 0}
         self.output_ports = [output.port for output in bindings.outputs.values()]
         self.transfers = {each.port: each.encoding.transfer for each in reversed(sources)}  # the first of each port
         colors = [each for each in sources if each.encoding.content == "color"]
@@ -122,7 +124,9 @@ class ClipReader:
         return pixels
 
     def exposure(self, source: Source) -> Tensor | float:
-        return auto_exposure(self.pixels(source)) if source.exposure is None else source.exposure
+        if source.exposure is not None:
+            return source.exposure
+        return auto_exposure(self.pixels(replace(source, step=0) if source.port in self.names.present else source))
 
     def picture(self, source: Source, extent: tuple[int, int]) -> Tensor:
         pixels = self.pixels(source)
@@ -159,7 +163,7 @@ class ClipReader:
 
     def target(self, output: Output) -> Tensor:
         pixels = self.stack("targets", self.names.target(output))
-        exposure = self.exposure(output.source) if output.source and output.encoding.content == "color" else 1
+        exposure = self.exposure(output.source) if output.source and output.shares_exposure() else 1
         return encode(pixels, output.encoding, exposure, output.clamp)
 
     def clip(self, bindings: Resolved) -> Clip:

@@ -86,6 +86,10 @@ class Output:
     clamp: bool
     channels_last: bool
 
+    def shares_exposure(self) -> bool:
+        own, its = self.encoding, self.source.encoding if self.source else self.encoding
+        return own.content == "color" or (own.content, len(own.channels)) == (its.content, len(its.channels))
+
 
 @dataclass(frozen=True)
 class Resolved:

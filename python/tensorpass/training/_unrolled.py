@@ -97,12 +97,19 @@ class Unrolled(nn.Module):
                 pieces.append(history[part.output])
             else:
                 last = history[part.output].movedim(axis, 1).float()
-                pieces.append(warp_picture(last, moves[moves_key(name, index)], part.warp).movedim(1, axis))
+                vectors = covering(moves[moves_key(name, index)], binding.zoom.denominator)
+                pieces.append(warp_picture(last, vectors, part.warp).movedim(1, axis))
         return pieces[0] if len(pieces) == 1 else torch.cat(pieces, axis)
 
 
 def channel_axis(binding: Input) -> int:
     return 3 if binding.channels_last else 1
+
+
+def covering(moves: Tensor, shrink: int) -> Tensor:
+    """As far as the last pixels of a smaller history reach."""
+    below, right = (-side % shrink for side in moves.shape[2:])
+    return nn.functional.pad(moves, (0, right, 0, below), mode="replicate") if below or right else moves
 
 
 def at_time(tensors: Tensors, time: int) -> Tensors:

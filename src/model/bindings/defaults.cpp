@@ -9,12 +9,15 @@
 namespace tensorpass {
 namespace {
 
-// Whether one of the words stands in the name by itself, in any letter case: "in_Normal0" has "normal", and
-// "normalized" does not.
+// Whether one of the words stands in the name by itself, in any letter case: "in_Normal0", "worldNormal" and "WSNormal"
+// have "normal", and "normalized" does not.
 bool mentions(std::string_view name, std::initializer_list<std::string_view> words) {
   std::string spaced = " ";
-  for (const char letter : name) {
-    const char lower = static_cast<char>(letter | 0x20);
+  const auto is_upper = [&](size_t at) { return name[at] >= 'A' && name[at] <= 'Z'; };
+  const auto is_lower = [&](size_t at) { return at < name.size() && name[at] >= 'a' && name[at] <= 'z'; };
+  for (size_t at = 0; at < name.size(); ++at) {
+    if (at > 0 && is_upper(at) && (is_lower(at - 1) || is_lower(at + 1))) spaced += ' ';
+    const char lower = static_cast<char>(name[at] | 0x20);
     spaced += lower >= 'a' && lower <= 'z' ? lower : ' ';
   }
   spaced += ' ';

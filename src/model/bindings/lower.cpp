@@ -49,6 +49,11 @@ bool all_equal(const std::vector<float>& values, float value) {
   return std::ranges::count(values, value) == std::ssize(values);
 }
 
+bool shares_exposure(const Encoding& output, const Encoding& source) {
+  return output.content == Content::Color ||
+         (output.content == source.content && output.channels.size() == source.channels.size());
+}
+
 Value linear_depth(Value stored, const DepthLinearization& depth) {
   const double inverse_far = depth.far_plane ? 1.0 / *depth.far_plane : 0.0;
   const Value nearness = depth.range == DepthRange::Reversed ? stored : 1.0 - stored;
@@ -215,11 +220,20 @@ class StageLowering {
     return convert(value, element_type(tensor));
   }
 
+  // All the frames of an image take the present one's exposure, and an output that is fed back takes its source's.
+  std::string metered_image(const ImageSource& source) const {
+    const std::string name = source.present_name();
+    const auto output = std::ranges::find(bindings_.outputs, name, &OutputBinding::port);
+    return source.feedback && output != bindings_.outputs.end() ? output->source : name;
+  }
+
   // Nothing if it is 1.
   std::optional<Value> exposure_of(const ImageSource& source) {
     if (source.exposure) return *source.exposure == 1 ? std::nullopt : std::optional(builder_.scalar(*source.exposure));
     const NodeScope scope(builder_, "exposure of " + source.image, true);
-    return auto_exposure(channels_of(images_.at(source.image).pixels, 0, 3));
+    const auto metered = present_.find(metered_image(source));
+    return auto_exposure(
+        channels_of(metered != present_.end() ? metered->second : images_.at(source.image).pixels, 0, 3));
   }
 
   Value to_code_values(Value light, const ImageSource& source, Transfer transfer) {
@@ -271,7 +285,7 @@ class StageLowering {
     const FrameExtent extent = zoomed(padded_, binding.zoom);
     const Shape shape{1, std::ssize(source.encoding.channels), extent[0], extent[1]};
     recurrences_.push_back({source.image, binding.layout, wiring_.add_memory(source.image, shape)});
-    const FrameArea area{border_at(binding.zoom), zoomed(inner_, binding.zoom)};
+    const FrameArea area{border_at(binding.zoom), inner_, binding.zoom};
     return recall(recurrences_.back().memory.last, area, source.warp, 0.0);
   }
 
@@ -377,10 +391,14 @@ class StageLowering {
       return resample(channels, extent_of(picture), extent_of(channels) == frame_ ? scalings : std::nullopt);
     };
     Value color = gather_color(picture, binding, source, carry);
+    const std::optional<Value> exposure = source != nullptr && shares_exposure(encoding, source->source->encoding)
+                                              ? exposure_of(*source->source)
+                                              : std::nullopt;
+    // Light may pass fp16's range on its way to a later stage.
+    const bool is_wide = exposure || (encoding.transfer != Transfer::Linear && encoding.transfer != Transfer::Srgb);
+    const NodeScope scope(builder_, builder_.name(), is_wide);
     color = undo_transfer(binding.clamp ? clamp(color, 0.0, 1.0) : color, encoding.transfer);
-    if (source != nullptr && encoding.content == Content::Color) {
-      if (const std::optional<Value> exposure = exposure_of(*source->source)) color = color / *exposure;
-    }
+    if (exposure) color = color / *exposure;
     return join_channels({color, gather_alpha(picture, binding, source, carry)});
   }
 

@@ -114,6 +114,7 @@ std::vector<PortInfo> input_ports(std::span<const PassStage> stages) {
         ports.push_back(std::move(read));
       } else {
         port->channels = std::max(port->channels, read.channels);
+        if (port->values.empty()) port->values = read.values;
         if (!port->transfer) port->transfer = read.transfer;
       }
     }

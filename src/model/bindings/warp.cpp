@@ -46,22 +46,29 @@ Value warp_picture(Value picture, const FrameArea& area, Value motion, const War
                    const std::array<Value, 2>& jitter_change) {
   GraphBuilder& builder = picture.builder();
   const Value zero = builder.scalar(0, Type::Int);
+  const auto span = [&](int side) {
+    const Value pixels = units_across(builder, MotionUnit::Pixels, area.extent[side] * area.zoom.up);
+    return area.zoom.down == 1 ? pixels : pixels / static_cast<double>(area.zoom.down);
+  };
+  const auto is_alike = [&](int side) {
+    return area.zoom.down == 1 && motion.dim(2 + side) == area.zoom(area.extent[side]);
+  };
   std::array<Value, 2> coordinates;
   std::array<Value, 2> nearest;  // vectors are not interpolated: between two objects that would be neither's
   for (int side = 0; side < 2; ++side) {
     coordinates[side] = builder.iota(picture.dim(2 + side), 2 + side, 4);
     const Dim& given = motion.dim(2 + side);
     nearest[side] = coordinates[side] - static_cast<double>(area.border);
-    if (given == area.extent[side]) continue;
-    const Value ratio = units_across(builder, MotionUnit::Pixels, given) / area.extent[side];
+    if (is_alike(side)) continue;
+    const Value ratio = units_across(builder, MotionUnit::Pixels, given) / span(side);
     nearest[side] = convert((convert(nearest[side], Type::Float) + 0.5) * ratio, Type::Int);
   }
 
   std::array<std::vector<WarpTap>, 2> taps;
   for (int side = 0; side < 2; ++side) {
-    const Value pixels = units_across(builder, MotionUnit::Pixels, area.extent[side]);
+    const Value pixels = span(side);
     Value move = gather(slice_axis(motion, 1, 1 - side, 1), {zero, zero, nearest[0], nearest[1]});
-    if (warp.units != MotionUnit::Pixels || motion.dim(2 + side) != area.extent[side]) {
+    if (warp.units != MotionUnit::Pixels || !is_alike(side)) {
       move = move * (pixels / units_across(builder, warp.units, motion.dim(2 + side)));
     }
     if (warp.forward != (side == 0 && warp.flip_y)) move = -move;

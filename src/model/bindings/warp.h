@@ -12,6 +12,7 @@ Value units_across(GraphBuilder& builder, MotionUnit unit, const Dim& extent);
 struct FrameArea {
   int64_t border = 0;
   FrameExtent extent;
+  Zoom zoom;  // the picture has exactly this many pixels for each of those, so its last may reach past the frame
 };
 
 // `picture` is [1, channels, height, width], and `motion` an image of the frame at any size. `jitter_change` is along y
