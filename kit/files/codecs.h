@@ -1,13 +1,13 @@
 // The image formats behind image.h. Errors give the cause alone; the caller adds the file's name.
 #pragma once
 
-#include "kit/files/image.h"
+#include "kit/files/layer.h"
 
 namespace kit {
 
 Image decode_png(std::span<const std::byte> bytes);
 Image decode_jpeg(std::span<const std::byte> bytes);
-Image decode_exr(std::span<const std::byte> bytes);
+Image decode_exr(std::span<const std::byte> bytes, const std::string& layer, ImageUse use);
 Image decode_hdr(std::span<const std::byte> bytes);
 
 Bytes encode_png(const Image& image);   // U8 or U16

@@ -7,6 +7,7 @@
 #include <limits>
 #include <optional>
 
+#include "base/path.h"
 #include "kit/files/codecs.h"
 
 namespace kit {
@@ -65,11 +66,12 @@ std::optional<ImageFormat> format_of_extension(std::string_view path) {
   return std::nullopt;
 }
 
-Image decode_by_signature(std::span<const std::byte> bytes) {
+Image decode_by_signature(std::span<const std::byte> bytes, const std::string& layer, ImageUse use) {
   const std::string_view text = as_text(bytes);
+  if (text.starts_with("\x76\x2f\x31\x01")) return decode_exr(bytes, layer, use);
+  if (!layer.empty()) refuse("':{}' names a layer or a channel, and this is not an OpenEXR file", layer);
   if (text.starts_with("\x89PNG")) return decode_png(bytes);
   if (text.starts_with("\xff\xd8\xff")) return decode_jpeg(bytes);
-  if (text.starts_with("\x76\x2f\x31\x01")) return decode_exr(bytes);
   if (text.starts_with("#?")) return decode_hdr(bytes);
   if (text.empty()) refuse("the file is empty");
   if (text.starts_with("version https://git-lfs")) {
@@ -113,15 +115,34 @@ Image from_floats(uint32_t width, uint32_t height, uint32_t channels, std::span<
   return image;
 }
 
-Image decode_image(std::span<const std::byte> bytes, std::string_view name) {
+LayerPath split_layer(const std::string& text) {
+  const auto is_missing = [](const std::string& path) {
+    std::error_code ignored;
+    const auto status = std::filesystem::symlink_status(tensorpass::native_path(path), ignored);
+    return !std::filesystem::exists(status);
+  };
+  if (text.ends_with(':') || !is_missing(text)) return {text, ""};
+  for (size_t colon = text.rfind(':'); colon != text.npos && colon > 0; colon = text.rfind(':', colon - 1)) {
+    if (!is_missing(text.substr(0, colon))) return {text.substr(0, colon), text.substr(colon + 1)};
+  }
+  return {text, ""};
+}
+
+Image decode_layer(std::span<const std::byte> bytes, const LayerPath& source, ImageUse use) {
   try {
-    return decode_by_signature(bytes);
+    return decode_by_signature(bytes, source.layer, use);
   } catch (const InputError& error) {
-    refuse("{}: {}", name, error.what());
+    refuse("{}: {}", source.path, error.what());
   }
 }
 
-Image read_image(const std::string& path) { return decode_image(read_file(path), path); }
+Image read_layer(const LayerPath& source, ImageUse use) { return decode_layer(read_file(source.path), source, use); }
+
+Image decode_image(std::span<const std::byte> bytes, std::string_view name) {
+  return decode_layer(bytes, {std::string(name), ""});
+}
+
+Image read_image(const std::string& path) { return read_layer(split_layer(path)); }
 
 bool is_image_path(std::string_view path) { return format_of_extension(path).has_value(); }
 

@@ -59,7 +59,7 @@ class Probe {
     read_file_start(path, 0);  // names a missing file better than ffprobe does
     constexpr const char* kEntries =
         "stream=index,width,height,pix_fmt,color_space,r_frame_rate,avg_frame_rate,sample_aspect_ratio,"
-        "start_time,duration:stream_side_data=rotation:format=start_time,duration";
+        "color_primaries,color_transfer,start_time,duration:stream_side_data=rotation:format=start_time,duration";
     Arguments arguments{"-select_streams", stream, "-of", "default=noprint_wrappers=1", "-show_entries", kEntries};
     append(arguments, input_file(path));
     Process process = start("ffprobe", arguments, path);
@@ -116,13 +116,32 @@ FrameRate frame_rate(const Probe& probe) {
   return per_second(base) > 240 ? average : base;
 }
 
+VideoColor unusual_color(const Probe& probe) {
+  const auto unless_usual = [](std::string_view tag) {
+    constexpr std::array kUsual{"",          "unknown",   "reserved",     "bt709",     "bt470m",   "bt470bg",
+                                "smpte170m", "smpte240m", "iec61966-2-1", "bt2020-10", "bt2020-12"};
+    return std::string(std::ranges::find(kUsual, tag) == kUsual.end() ? tag : "");
+  };
+  return {unless_usual(probe.text("color_primaries")), unless_usual(probe.text("color_transfer")),
+          probe.text("color_space").starts_with("bt2020")};
+}
+
+void warn_of_color(const std::string& path, const VideoColor& color) {
+  std::string tags =
+      color.primaries + (color.primaries.empty() || color.transfer.empty() ? "" : " and ") + color.transfer;
+  if (tags.empty() && color.has_bt2020_matrix) tags = "bt2020";
+  if (!tags.empty())
+    fmt::print(stderr, "warning: {}: its colours are {}, and are read as if they were sRGB\n", path, tags);
+}
+
 VideoInfo describe(const Probe& probe) {
   const std::string_view format = probe.text("pix_fmt");
   VideoInfo info{.width = static_cast<uint32_t>(probe.number("width")),
                  .height = static_cast<uint32_t>(probe.number("height")),
                  .type = format.ends_with("le") || format.ends_with("be") ? SampleType::U16 : SampleType::U8,
                  .rate = frame_rate(probe),
-                 .pixel_aspect = probe.ratio<PixelAspect>("sample_aspect_ratio").value_or(PixelAspect{})};
+                 .pixel_aspect = probe.ratio<PixelAspect>("sample_aspect_ratio").value_or(PixelAspect{}),
+                 .color = unusual_color(probe)};
   if (std::lround(probe.number("rotation") / 90) % 2 != 0) {
     std::swap(info.width, info.height);
     std::swap(info.pixel_aspect.width, info.pixel_aspect.height);
@@ -160,11 +179,17 @@ bool can_copy_sound(const std::string& source, const std::string& path) {
 }
 
 // What follows the input of frames: a second input if there is sound to keep, and the choice of streams.
-Arguments stream_arguments(const std::string& sound_source, const std::string& path) {
+Arguments stream_arguments(const std::string& sound_source, FrameRate rate, const std::string& path) {
   if (sound_source.empty() || lowercase_extension(path) == ".gif" || !Probe(sound_source, "a:0").has_stream())
     return {};
-  // Our first frame is at time zero, so the sound moves by as much as the source's first frame was late.
   const Probe video(sound_source, kFirstVideoStream);
+  const double source_rate = per_second(frame_rate(video));
+  if (std::abs(per_second(rate) / source_rate - 1) > 1e-4) {  // 29.97 passes for 30000/1001
+    fmt::print(stderr, "warning: {}: the sound is left out, since it goes with {:g} frames a second and not {:g}\n",
+               path, source_rate, per_second(rate));
+    return {};
+  }
+  // Our first frame is at time zero, so the sound moves by as much as the source's first frame was late.
   const double delay = video.number("start_time") - video.file_number("start_time");
   Arguments arguments{"-itsoffset", fmt::format("{:.6f}", -delay)};
   append(arguments, input_file(sound_source));
@@ -173,18 +198,20 @@ Arguments stream_arguments(const std::string& sound_source, const std::string& p
   return arguments;
 }
 
-Arguments codec_arguments(const std::string& extension, const Image& frame, PixelAspect aspect) {
+Arguments codec_arguments(const std::string& extension, const Image& frame, const VideoOptions& options) {
   if (extension == ".gif") return {"-vf", "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1"};
   // Players want chroma at half resolution, which needs even extents.
   const bool even = frame.width % 2 == 0 && frame.height % 2 == 0;
+  const VideoColor& color = options.color;
+  std::string filters = fmt::format(
+      "scale=out_color_matrix={}:out_range=tv:flags=bicubic+accurate_rnd,setsar={}/{}:max=65535",
+      color.has_bt2020_matrix ? "bt2020" : "bt709", options.pixel_aspect.width, options.pixel_aspect.height);
+  if (!color.primaries.empty()) filters += ",setparams=color_primaries=" + color.primaries;
+  if (!color.transfer.empty()) filters += ",setparams=color_trc=" + color.transfer;
   Arguments arguments{
-      "-vf",
-      fmt::format("scale=out_color_matrix=bt709:out_range=tv:flags=bicubic+accurate_rnd,setsar={}/{}:max=65535",
-                  aspect.width, aspect.height),
-      "-pix_fmt",
-      fmt::format("yuv{}p{}", even ? 420 : 444, frame.type == SampleType::U8 ? "" : "10le"),
-      "-colorspace",
-      "bt709"};
+      "-vf",         filters,
+      "-pix_fmt",    fmt::format("yuv{}p{}", even ? 420 : 444, frame.type == SampleType::U8 ? "" : "10le"),
+      "-colorspace", color.has_bt2020_matrix ? "bt2020nc" : "bt709"};
   if (extension == ".webm") {
     append(arguments, {"-c:v", "libvpx-vp9", "-crf", "20", "-b:v", "0"});
   } else {
@@ -217,6 +244,7 @@ VideoReader::VideoReader(const std::string& path) {
   const Probe probe(path, kFirstVideoStream);
   const VideoInfo info = describe(probe);
   if (info.width == 0 || info.height == 0) refuse("{}: has no video stream", path);
+  warn_of_color(path, info.color);
   state_ = std::make_unique<State>(State{path, info, start("ffmpeg", decoder_arguments(path, probe, info), path)});
 }
 
@@ -246,7 +274,7 @@ struct VideoWriter::State {
       : path(destination),
         options(video_options),
         file(destination),
-        streams(stream_arguments(options.sound_source, path)) {}
+        streams(stream_arguments(options.sound_source, options.rate, path)) {}
 
   Process start_encoder(const Image& frame) const {
     Arguments arguments{"-y",
@@ -261,7 +289,7 @@ struct VideoWriter::State {
                         "-i",
                         "pipe:0"};
     append(arguments, streams);
-    append(arguments, codec_arguments(lowercase_extension(path), frame, options.pixel_aspect));
+    append(arguments, codec_arguments(lowercase_extension(path), frame, options));
     arguments.push_back(as_file(file.path()));
     return start("ffmpeg", arguments, path);
   }

@@ -19,6 +19,12 @@ struct PixelAspect {
   uint32_t height = 1;
 };
 
+// What a video's values mean, in ffmpeg's words. Each is empty unless it is far from sRGB, as in HDR or a wide gamut.
+struct VideoColor {
+  std::string primaries, transfer;
+  bool has_bt2020_matrix = false;
+};
+
 struct VideoInfo {
   uint32_t width = 0;  // as shown, after any rotation
   uint32_t height = 0;
@@ -26,12 +32,14 @@ struct VideoInfo {
   FrameRate rate;
   PixelAspect pixel_aspect;
   uint64_t frame_count = 0;  // an estimate for progress bars; 0 if unknown
+  VideoColor color;
 };
 
 // By extension, in any letter case.
 bool is_video_path(std::string_view path);
 
-// Decodes in another process, ahead of the caller.
+// Decodes in another process, ahead of the caller. Warns on stderr of colours that are far from sRGB, since
+// nothing converts them.
 class VideoReader {
  public:
   explicit VideoReader(const std::string& path);
@@ -49,8 +57,10 @@ class VideoReader {
 
 struct VideoOptions {
   FrameRate rate;
-  std::string sound_source;  // a file whose sound, if it has any, goes into the video
+  // A video whose sound, if it has any, goes into this one. At another rate it is left out, with a warning on stderr.
+  std::string sound_source;
   PixelAspect pixel_aspect;
+  VideoColor color;  // only tags: the frames must be in it already
 };
 
 // Encodes in another process. The file appears on finish(); without that call nothing is left behind.

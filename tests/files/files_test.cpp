@@ -63,7 +63,8 @@ TEST(ImageFiles, AppliesEveryExifOrientation) {
 }
 
 TEST(ImageFiles, FindsAnExrLayerAndPlacesItInTheDisplayWindow) {
-  const Image image = read_image(sample("layers.exr"));
+  EXPECT_TRUE(refuses([] { read_image(sample("layers.exr")); }, "has 2 layers"));
+  const Image image = read_image(sample("layers.exr:View"));
   EXPECT_EQ(image.width, 3U);
   EXPECT_EQ(to_floats(image), (std::vector<float>{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3}));
 }
