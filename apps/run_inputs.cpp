@@ -1,13 +1,16 @@
 // Reads images, arrays, folders and video, and keeps the window of frames that a pass asks for.
 #include "apps/run_inputs.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <set>
 
 #include "base/path.h"
+#include "base/spelling.h"
+#include "kit/files/layer.h"
 #include "kit/files/npy.h"
 #include "kit/files/picture.h"
 
@@ -70,6 +73,53 @@ Listing list_folder(const std::string& folder) {
   return {images, entries.size() - images.size()};
 }
 
+std::string frame_stem(const std::string& path) { return tensorpass::utf8_path(tensorpass::native_path(path).stem()); }
+
+// Of the numbers in the files' names, the last that is not the same in all. Nothing if there is none.
+std::vector<int64_t> frame_numbers(const std::vector<std::string>& files) {
+  std::vector<std::vector<int64_t>> columns;  // from the end of the name
+  for (const std::string& file : files) {
+    const std::string stem = frame_stem(file);
+    size_t column = 0;
+    for (size_t end = stem.find_last_of("0123456789") + 1; end > 0; ++column) {
+      const size_t start = stem.find_last_not_of("0123456789", end - 1) + 1;
+      if (column == columns.size()) columns.emplace_back();
+      std::from_chars(stem.data() + start, stem.data() + end, columns[column].emplace_back());
+      end = start == 0 ? 0 : stem.find_last_of("0123456789", start - 1) + 1;
+    }
+  }
+  for (const std::vector<int64_t>& column : columns) {
+    if (column.size() == files.size() && std::ranges::count(column, column.front()) < std::ssize(column)) return column;
+  }
+  return {};
+}
+
+// The first place at which two folders' files seem to be of different frames. A video has no files, and no gaps.
+std::optional<size_t> first_mismatch(const std::vector<std::string>& a, const std::vector<std::string>& b) {
+  const std::vector<int64_t> in_a = frame_numbers(a), in_b = frame_numbers(b);
+  const size_t count = b.empty() ? a.size() : std::min(a.size(), b.size());
+  if (!in_a.empty() && (b.empty() || !in_b.empty())) {
+    for (size_t at = 1; at < count; ++at) {
+      if (in_a[at] - in_a[0] != (b.empty() ? static_cast<int64_t>(at) : in_b[at] - in_b[0])) return at;
+    }
+  } else if (!b.empty()) {
+    // With no numbers to go by, folders that share a name are taken to be matched by name.
+    std::set<std::string> stems;
+    for (const std::string& file : a) stems.insert(frame_stem(file));
+    if (std::ranges::none_of(b, [&](const std::string& file) { return stems.contains(frame_stem(file)); })) return {};
+    for (size_t at = 0; at < count; ++at) {
+      if (frame_stem(a[at]) != frame_stem(b[at])) return at;
+    }
+  }
+  return std::nullopt;
+}
+
+kit::ImageUse use_of(const tp::Port& port) {
+  if (port.channel_count != 1) return kit::ImageUse::Picture;
+  const bool is_depth = tensorpass::ascii_lowercase(port.name).find("depth") != std::string::npos;
+  return is_depth ? kit::ImageUse::Depth : kit::ImageUse::OneChannel;
+}
+
 bool is_array(const std::string& path) { return kit::lowercase_extension(path) == ".npy" || kit::is_npy_file(path); }
 
 struct Item {
@@ -129,16 +179,18 @@ Item from_numbers(std::string_view text, const tp::Port& port) {
 // One -i argument.
 class Inputs::Source {
  public:
-  Source(NamedPath given, const tp::Port& port) : given_(std::move(given)), port_(port) {
-    const std::string& path = given_.path;
+  Source(NamedPath given, const tp::Port& port, ArrayShapes shapes)
+      : given_(std::move(given)), port_(port), shapes_(shapes) {
+    const auto [path, layer] = kit::split_layer(given_.path);
+    layer_ = layer;
     if (port.kind == TP_PORT_PARAMETER) {
-      window_.push_back(from_numbers(path, port));
+      window_.push_back(from_numbers(given_.path, port));
     } else if (is_folder(path)) {
       Listing listing = list_folder(path);
       files_ = std::move(listing.files);
       if (listing.left_out > 0)
         fmt::print(stderr, "warning: {}: left out {} entries of other kinds\n", path, listing.left_out);
-    } else if (kit::is_video_path(path)) {
+    } else if (kit::is_video_path(path) && layer_.empty()) {
       if (port.kind != TP_PORT_IMAGE) refuse_picture(path, port);
       video_ = std::make_unique<kit::VideoReader>(path);
     } else {
@@ -148,9 +200,20 @@ class Inputs::Source {
 
   const std::string& path() const { return given_.path; }
   const kit::VideoReader* video() const { return video_.get(); }
+  const std::vector<std::string>& files() const { return files_; }
   bool is_sequence() const { return video_ || !files_.empty(); }
   uint64_t frame_count() const { return video_ ? video_->info().frame_count : files_.size(); }
   bool feeds(const tp::Port& port) const { return given_.name == port.name || given_.name == sequence_name(port.name); }
+
+  void warn_unless_in_step(const Source& other) const {
+    if (files_.empty() || !other.is_sequence()) return;
+    const std::optional<size_t> at = first_mismatch(files_, other.files_);
+    if (!at) return;
+    fmt::print(stderr,
+               "warning: {} is paired with {}, which seems to be another frame\n"
+               "  frames are paired in order: look for a missing or an extra file\n",
+               files_[*at], other.video_ ? fmt::format("frame {} of {}", *at, other.path()) : other.files_[*at]);
+  }
 
   bool has(int64_t frame) {
     while (!ended_ && frame >= first_ + std::ssize(window_)) read_next();
@@ -171,7 +234,9 @@ class Inputs::Source {
  private:
   Item read_file(const std::string& path) const {
     if (port_.kind != TP_PORT_IMAGE && !is_array(path)) refuse_picture(path, port_);
-    Item item = port_.kind == TP_PORT_IMAGE ? from_image(kit::read_image(path), port_) : from_array(path, port_);
+    if (port_.kind != TP_PORT_IMAGE && !layer_.empty()) kit::refuse("{}: a .npy file has no layer '{}'", path, layer_);
+    Item item = port_.kind == TP_PORT_IMAGE ? from_image(kit::read_layer({path, layer_}, use_of(port_)), port_)
+                                            : from_array(path, port_);
     item.traits.name = tensorpass::file_name(path);
     return item;
   }
@@ -179,7 +244,13 @@ class Inputs::Source {
   void read_next() {
     const size_t index = static_cast<size_t>(first_) + window_.size();
     if (index < files_.size()) {
-      window_.push_back(read_file(files_[index]));
+      Item item = read_file(files_[index]);
+      if (shapes_ == ArrayShapes::Same && port_.kind != TP_PORT_IMAGE && index > 0 &&
+          item.value.shape != window_.back().value.shape) {
+        kit::refuse("{}: its shape is [{}], and the files before it have [{}]\n  give it by itself", files_[index],
+                    fmt::join(item.value.shape, ", "), fmt::join(window_.back().value.shape, ", "));
+      }
+      window_.push_back(std::move(item));
     } else if (const auto frame = video_ ? video_->read() : std::nullopt) {
       window_.push_back(from_image(*frame, port_));
       window_.back().traits.has_alpha = false;  // the reader adds it
@@ -190,6 +261,8 @@ class Inputs::Source {
 
   NamedPath given_;
   tp::Port port_;
+  ArrayShapes shapes_;
+  std::string layer_;
   std::vector<std::string> files_;
   std::unique_ptr<kit::VideoReader> video_;
   std::deque<Item> window_;
@@ -198,19 +271,29 @@ class Inputs::Source {
 };
 
 std::vector<std::string> frame_files(const std::string& path) {
-  return is_folder(path) ? list_folder(path).files : std::vector<std::string>();
+  const auto [folder, layer] = kit::split_layer(path);
+  if (!is_folder(folder)) return {};
+  std::vector<std::string> files = list_folder(folder).files;
+  if (layer.empty()) return files;
+  for (std::string& file : files) {
+    kit::read_file_start(file, 0);  // so that a ReadLog has its real path, to protect it from outputs
+    file += ":" + layer;
+  }
+  return files;
 }
 
 std::string sequence_name(std::string_view port_name) {
   return std::string(frame_offset(port_name) ? port_name.substr(0, port_name.rfind('@')) : port_name);
 }
 
-std::optional<std::vector<int64_t>> tensor_shape(const std::string& path) {
+std::optional<std::vector<int64_t>> tensor_shape(const std::string& given) {
+  const std::string path = kit::split_layer(given).path;
   const std::string file = is_folder(path) ? list_folder(path).files.front() : path;
   return is_array(file) ? std::optional(kit::read_npy(file).shape) : std::nullopt;
 }
 
-Inputs::Inputs(std::span<const NamedPath> paths, std::vector<tp::Port> ports) : ports_(std::move(ports)) {
+Inputs::Inputs(std::span<const NamedPath> paths, std::vector<tp::Port> ports, ArrayShapes shapes)
+    : ports_(std::move(ports)) {
   for (const tp::Port& port : ports_) {
     const auto names_port = [&](const NamedPath& given) {
       return given.name == port.name || given.name == sequence_name(port.name);
@@ -223,10 +306,15 @@ Inputs::Inputs(std::span<const NamedPath> paths, std::vector<tp::Port> ports) : 
     }
     const auto is_open = [&](const auto& source) { return source->feeds(port); };
     if (count == 1 && std::ranges::none_of(sources_, is_open)) {
-      sources_.push_back(std::make_unique<Source>(*std::ranges::find_if(paths, names_port), port));
+      sources_.push_back(std::make_unique<Source>(*std::ranges::find_if(paths, names_port), port, shapes));
     }
   }
   if (sources_.size() < paths.size()) kit::refuse("an image was given for a tensor that a .npy file already fills");
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    for (size_t j = 0; j < sources_.size(); ++j) {
+      if (i < j || sources_[j]->video() != nullptr) sources_[i]->warn_unless_in_step(*sources_[j]);
+    }
+  }
 }
 
 Inputs::~Inputs() = default;
@@ -244,7 +332,7 @@ uint64_t Inputs::frame_count() const {
 kit::VideoOptions Inputs::video_options() const {
   for (const auto& source : sources_) {
     if (const kit::VideoReader* video = source->video())
-      return {video->info().rate, source->path(), video->info().pixel_aspect};
+      return {video->info().rate, source->path(), video->info().pixel_aspect, video->info().color};
   }
   return {};
 }
@@ -269,6 +357,7 @@ std::optional<InputFrame> Inputs::read() {
       if (!source->feeds(port)) continue;
       result.values.emplace_back(source->at(frame + frame_offset(port.name).value_or(0)).value).name = port.name;
     }
+    if (!source->files().empty()) result.files.push_back(source->files()[static_cast<size_t>(frame)]);
     const FileTraits& traits = source->at(frame).traits;
     if (!is_named && source->is_sequence() == (going != nullptr)) {
       result.traits.name = traits.name;

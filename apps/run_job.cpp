@@ -2,6 +2,7 @@
 #include "apps/run_job.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "apps/run_outputs.h"
 #include "apps/setup.h"
@@ -49,9 +50,9 @@ std::vector<NamedPath> name_arguments(const std::vector<std::string>& arguments,
   return paths;
 }
 
-tp::Shape to_shape(const std::vector<int64_t>& extents, const std::string& path) {
+tp::Shape to_shape(const std::vector<int64_t>& extents, const std::string& input) {
   if (extents.size() > TP_MAX_RANK)
-    kit::refuse("{}: it has {} axes, and the limit is {}", path, extents.size(), int{TP_MAX_RANK});
+    kit::refuse("input '{}' has {} axes, and the limit is {}", input, extents.size(), int{TP_MAX_RANK});
   tp::Shape shape{.rank = static_cast<uint32_t>(extents.size())};
   std::ranges::copy(extents, shape.extents);
   return shape;
@@ -69,25 +70,44 @@ const tp::Port& find_port(const Ports& ports, const std::string& name) {
   return *port;
 }
 
+bool follow_shapes(std::vector<RawArgument>& raw, std::span<const kit::HostValue> values) {
+  bool has_changed = false;
+  for (RawArgument& each : raw) {
+    const auto value = std::ranges::find(values, each.port, &kit::HostValue::name);
+    if (each.direction != TP_INPUT || value == values.end()) continue;
+    has_changed |= std::exchange(each.shape, value->shape) != value->shape;
+  }
+  return has_changed;
+}
+
+tp::Model load_with_raw(const std::string& path, std::span<const RawArgument> raw) {
+  std::vector<tp::RawTensor> tensors;
+  for (const RawArgument& each : raw) {
+    tensors.push_back(
+        {.direction = each.direction, .name = each.name.c_str(), .shape = to_shape(each.shape, each.port)});
+  }
+  return load_model(path, tensors);
+}
+
 Job load_job(const std::string& path, const std::vector<std::string>& inputs, const std::vector<std::string>& outputs) {
   tp::Model bound = load_model(path);
   const Ports input_ports = kit::take(bound.ports(TP_INPUT));
   const Ports output_ports = kit::take(bound.ports(TP_OUTPUT));
   Job job{{}, name_arguments(inputs, input_ports, "input"), name_arguments(outputs, output_ports, "output")};
 
-  std::vector<tp::RawTensor> raw;
-  const auto make_raw = [&](NamedPath& given, const Ports& ports, tp_direction direction, const tp::Shape& shape) {
+  std::vector<RawArgument>& raw = job.raw;
+  const auto make_raw = [&](NamedPath& given, const Ports& ports, tp_direction direction,
+                            const std::vector<int64_t>& shape) {
     const tp::Port& port = find_port(ports, given.name);
     // The library can say more of a port's name, but takes it for a tensor's if there is one.
     const bool by_tensor = direction == TP_OUTPUT || std::ranges::any_of(ports, [&](const tp::Port& other) {
                              return std::string_view(other.tensor) == port.name;
                            });
-    raw.push_back({.direction = direction, .name = by_tensor ? port.tensor : port.name, .shape = shape});
+    raw.push_back({direction, by_tensor ? port.tensor : port.name, port.tensor, shape});
     given.name = port.tensor;
   };
   for (NamedPath& given : job.inputs) {
-    if (const auto shape = tensor_shape(given.path))
-      make_raw(given, input_ports, TP_INPUT, to_shape(*shape, given.path));
+    if (const auto shape = tensor_shape(given.path)) make_raw(given, input_ports, TP_INPUT, *shape);
   }
   const bool only_tensors = raw.size() == job.inputs.size();
   std::vector<size_t> raw_images;  // among the outputs
@@ -98,7 +118,7 @@ Job load_job(const std::string& path, const std::vector<std::string>& inputs, co
     raw_images.push_back(static_cast<size_t>(&port - output_ports.data()));
     make_raw(given, output_ports, TP_OUTPUT, {});
   }
-  job.model = raw.empty() ? std::move(bound) : load_model(path, raw);
+  job.model = raw.empty() ? std::move(bound) : load_with_raw(path, raw);
   // The last stage may have a tensor of the same name as the one that was meant.
   const Ports raw_ports = kit::take(job.model.ports(TP_OUTPUT));
   for (const size_t index : raw_images) {

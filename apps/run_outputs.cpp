@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/path.h"
+#include "kit/files/layer.h"
 #include "kit/files/npy.h"
 #include "kit/files/picture.h"
 
@@ -54,7 +55,9 @@ bool is_output_folder(const std::string& path) {
 }
 
 void refuse_to_replace(const std::string& output, std::span<const std::string> inputs) {
-  InputFiles(inputs).protect_from(output);
+  std::vector<std::string> paths;
+  for (const std::string& input : inputs) paths.push_back(kit::split_layer(input).path);
+  InputFiles(paths).protect_from(output);
 }
 
 kit::FrameRate frame_rate(double frames_per_second) {
@@ -79,6 +82,7 @@ Output::Output(std::string path, const tp::Port& port, const Inputs& inputs, con
   if (kit::is_video_path(path_)) {
     kit::VideoOptions video = inputs.video_options();
     if (options.frames_per_second > 0) video.rate = frame_rate(options.frames_per_second);
+    if (port.content != TP_CONTENT_COLOR) video.color = {};
     video_ = std::make_unique<kit::VideoWriter>(path_, video);
     return;
   }
