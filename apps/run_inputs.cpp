@@ -115,7 +115,7 @@ std::optional<size_t> first_mismatch(const std::vector<std::string>& a, const st
 }
 
 kit::ImageUse use_of(const tp::Port& port) {
-  if (port.channel_count != 1) return kit::ImageUse::Picture;
+  if (port.channel_count != 1) return port.content == TP_CONTENT_COLOR ? kit::ImageUse::Picture : kit::ImageUse::Data;
   const bool is_depth = tensorpass::ascii_lowercase(port.name).find("depth") != std::string::npos;
   return is_depth ? kit::ImageUse::Depth : kit::ImageUse::OneChannel;
 }

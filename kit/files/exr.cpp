@@ -109,7 +109,8 @@ ChannelChoice choose_channels(const StoredChannels& all, const std::string& want
   ExrLayers layers;
   for (const auto& [name, stored] : all) layers[layer_of(name)].push_back(name);
   if (all.contains(wanted)) return {{wanted}, true};
-  if (wanted.empty() && layers.size() != 1) {
+  const bool has_main_picture = use == ImageUse::Picture && all.contains("R") && all.contains("G") && all.contains("B");
+  if (wanted.empty() && layers.size() != 1 && !has_main_picture) {
     refuse_choice(layers, fmt::format("this OpenEXR file has {} layers, and none was named", layers.size()));
   }
   const auto layer = wanted.empty() ? layers.begin() : layers.find(wanted);

@@ -14,10 +14,11 @@ struct LayerPath {
 // path that exists.
 LayerPath split_layer(const std::string& text);
 
-// Decides what becomes of a layer that has Z among other channels: its picture is read, it is refused, or Z is read.
-enum class ImageUse : uint8_t { Picture, OneChannel, Depth };
+// Only a Picture takes the bare R, G and B of a file with further layers. A layer that has Z among other channels is
+// refused for OneChannel, and gives Z for Depth.
+enum class ImageUse : uint8_t { Picture, Data, OneChannel, Depth };
 
-// As decode_image and read_image. A file of several layers is refused unless one is named.
+// As decode_image and read_image. Between layers it does not guess.
 Image decode_layer(std::span<const std::byte> bytes, const LayerPath& source, ImageUse use = ImageUse::Picture);
 Image read_layer(const LayerPath& source, ImageUse use = ImageUse::Picture);
 

@@ -44,6 +44,14 @@ def exr(path, *parts):
     Path(path).write_bytes(headers + offsets.astype("<u8").tobytes() + b"".join(chunks))
 
 
+def test_colour_is_the_layer_with_no_name(tensorpass):
+    exr("bare.exr", "R G B")
+    exr("more.exr", "R G B albedo.R albedo.G albedo.B")
+    for name in ("bare", "more"):
+        tensorpass("run", identity(), "-i", f"{name}.exr", "-o", f"{name}.png")
+    assert read_picture("more.png").tolist() == read_picture("bare.png").tolist()
+
+
 def data_identity(name="mask", channels=3):
     model(f"(float[1,{channels},h,w] {name}) => (float[1,{channels},h,w] y)", f"y = Identity({name})")
     return pass_file(f'inputs.{name}.content = "data"\noutputs.y.content = "data"')
@@ -83,7 +91,7 @@ def test_exr_channels_follow_one_rule(tensorpass, parts, suffix, expected):
 )
 def test_exr_layers_are_listed_and_not_guessed(tensorpass, parts, suffix, words):
     exr("in.exr", *parts)
-    message = tensorpass.refusal("run", identity(), "-i", "in.exr" + suffix, "-o", "out.png")
+    message = tensorpass.refusal("run", data_identity(), "-i", "in.exr" + suffix, "-o", "out.png")
     assert message.startswith("error: in.exr: ") and all(each in message for each in words)
 
 
