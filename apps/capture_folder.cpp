@@ -2,15 +2,19 @@
 // continues the first.
 #include "apps/capture_folder.h"
 
+#include <fmt/ranges.h>
 #include <glm/trigonometric.hpp>
 
 #include <algorithm>
+#include <set>
 
 #include "apps/json_report.h"
 #include "base/cache.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "kit/files/json.h"
+#include "kit/files/read_log.h"
+#include "render/scene/load.h"
 
 namespace app {
 namespace {
@@ -24,6 +28,24 @@ Json identify_file(const std::string& path) {
   if (is_directory(file)) return {{"name", tensorpass::utf8_path(canonical(file).filename())}};
   return {{"name", tensorpass::utf8_path(file.filename())},
           {"digest", tensorpass::digest({kit::as_text(kit::read_file(path))})}};
+}
+
+// These two formats keep a scene's data in other files.
+Json identify_scene(const std::string& path) {
+  Json identity = identify_file(path);
+  if (const std::string kind = kit::lowercase_extension(path); kind != ".gltf" && kind != ".obj") return identity;
+  std::vector<std::string> files;
+  {
+    const kit::ReadLog read;
+    render::load_scene(path);
+    files = read.paths;
+  }
+  std::set<std::string> digests;
+  for (const std::string& file : files) {
+    if (tensorpass::file_exists(file)) digests.insert(tensorpass::digest({kit::as_text(kit::read_file(file))}));
+  }
+  identity["digest"] = tensorpass::digest({fmt::format("{}", fmt::join(digests, ""))});
+  return identity;
 }
 
 Json describe_sampling(const render::Settings& settings) {
@@ -82,7 +104,7 @@ Json describe_plan(const CapturePlan& plan) {
                 {"image_sampling", describe_sampling(plan.scene.settings)},
                 {"target_sampling", describe_sampling(plan.target)},
                 {"look", describe_look(plan.scene)}};
-  for (const std::string& scene : plan.scenes) manifest["scenes"].push_back(identify_file(scene));
+  for (const std::string& scene : plan.scenes) manifest["scenes"].push_back(identify_scene(scene));
   return manifest;
 }
 

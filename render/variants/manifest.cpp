@@ -22,7 +22,7 @@ double read_flip(const kit::JsonValue& value) {
 }
 
 Variant read_variant(const kit::JsonValue& entry, const std::string& path) {
-  entry.allow_only({"name", "file", "ms", "speedup", "flip", "held_out_flip", "needs_float16", "changes"});
+  entry.allow_only({"name", "file", "ms", "speedup", "flip", "held_out_flip", "needs_float16", "changes", "digest"});
   Variant variant{.name = entry.require("name").as_text(),
                   .path = entry.require("file").as_path(path),
                   .milliseconds = entry.require("ms").as_number(),
@@ -30,6 +30,7 @@ Variant read_variant(const kit::JsonValue& entry, const std::string& path) {
   if (variant.milliseconds < 1e-9) entry.require("ms").refuse("a time is more than 0");
   if (const kit::JsonValue* flip = entry.find("held_out_flip")) variant.flip = std::max(variant.flip, read_flip(*flip));
   if (const kit::JsonValue* needs = entry.find("needs_float16")) variant.needs_float16 = needs->as_flag();
+  if (const kit::JsonValue* digest = entry.find("digest")) variant.digest = digest->as_text();
   return variant;
 }
 

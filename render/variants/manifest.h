@@ -19,6 +19,7 @@ struct Variant {
   double milliseconds = 0;
   double flip = 0;  // the larger of the search's and the held-out figure
   bool needs_float16 = false;
+  std::string digest;  // of its files as they were written; may be empty
 };
 
 struct VariantSet {

@@ -87,6 +87,7 @@ std::string format_manifest(const Report& report) {
   for (const Report::Variant& variant : report.variants) {
     variants.push_back({{"name", variant.name},
                         {"file", variant.file},
+                        {"digest", variant.digest},
                         {"ms", rounded(variant.milliseconds)},
                         {"speedup", rounded(report.variants[0].milliseconds / variant.milliseconds)},
                         {"flip", rounded(variant.flip)},

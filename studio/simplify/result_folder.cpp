@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/cache.h"
 #include "base/path.h"
 
 namespace studio::simplify {
@@ -57,8 +58,25 @@ ResultFolder::ResultFolder(std::string path) : path_(std::move(path)) {
   earlier_ = files_of_search(set.kind, 0);
   for (const render::Variant& variant : set.variants) {
     const std::vector<std::string> files = files_of_variant(set.kind, variant.name);
-    if (is_variant_name(variant.name) && variant.path == files[0]) earlier_.insert(files.begin(), files.end());
+    if (!is_variant_name(variant.name) || variant.path != files[0]) continue;
+    earlier_.insert(files.begin(), files.end());
+    const bool is_there =
+        std::ranges::any_of(files, [&](const std::string& file) { return is_taken(path_ + "/" + file); });
+    if (is_there && !variant.digest.empty() && variant.digest != digest_of(set.kind, variant.name)) {
+      kit::refuse(
+          "{}/{}: it would be overwritten, and has been edited\n  give another folder, or remove that variant's files",
+          path_, variant.name);
+    }
   }
+}
+
+std::string ResultFolder::digest_of(render::ShaderKind kind, const std::string& variant) const {
+  std::string text;
+  for (const std::string& name : files_of_variant(kind, variant)) {
+    if (is_taken(path_ + "/" + name)) text += kit::as_text(kit::read_file(path_ + "/" + name));
+  }
+  std::erase(text, '\r');  // which version control may add
+  return tensorpass::digest({text});
 }
 
 void ResultFolder::check(render::ShaderKind kind, std::span<const std::string> inputs) const {

@@ -15,11 +15,13 @@ std::string variant_name(size_t index);
 
 class ResultFolder {
  public:
-  // Refuses a path that is not a folder, or one whose variants.json is not a manifest.
+  // Refuses a path that is not a folder, or one whose variants.json is not a manifest, or whose variants have been
+  // edited.
   explicit ResultFolder(std::string path);
 
   // Refuses if results of that kind could replace a file that is no earlier result, or if an input is such a result.
   void check(render::ShaderKind kind, std::span<const std::string> inputs) const;
+  std::string digest_of(render::ShaderKind kind, const std::string& variant) const;
   // Deletes the earlier results that the first `count` variants of that kind have not replaced.
   void remove_stale(render::ShaderKind kind, size_t count) const;
 

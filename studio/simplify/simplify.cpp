@@ -261,6 +261,7 @@ Report simplify(const kit::Device& device, const Options& options) {
   inputs.paths.insert(inputs.paths.end(), subject.other_files.begin(), subject.other_files.end());
   results.check(subject.kind, inputs.paths);
   Report report = simplifier.run();
+  for (Report::Variant& variant : report.variants) variant.digest = results.digest_of(report.kind, variant.name);
   kit::write_text(options.folder + "/" + kPlotFileName, format_plot(report, options.most_flip));
   kit::write_text(options.folder + "/" + render::kVariantsFileName, format_manifest(report));
   results.remove_stale(report.kind, report.variants.size());

@@ -49,6 +49,7 @@ struct Report {
     std::optional<double> held_out_flip;
     bool needs_float16 = false;
     std::vector<std::string> changes;
+    std::string digest;  // of its files
   };
   struct Trial {
     double milliseconds = 0, flip = 0;

@@ -139,6 +139,16 @@ def test_ao_is_traced_for_a_target_though_the_images_have_none(on_vulkan):
     assert read("c/00000/targets/ao/00000.exr").min() < 0.8
 
 
+def test_a_capture_does_not_go_on_with_other_materials(on_vulkan):
+    Path("s.obj").write_text("mtllib s.mtl\nusemtl m\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
+    Path("s.mtl").write_text("newmtl m\nKd 1 0 0\n")
+    command = shlex.split("capture s.obj -o c --sequences 1 --frames 1 --size 8x8 --targets none --no-shadows")
+    on_vulkan(*command)
+    assert "1 already there" in on_vulkan(*command).stdout
+    Path("s.mtl").write_text("newmtl m\nKd 0 1 0\n")
+    assert "this capture has scenes" in on_vulkan.refusal(*command)
+
+
 def test_another_plan_is_refused_and_changes_nothing(on_vulkan, whole):
     shutil.copytree(whole, "c")
     assert "has bloom false, and the command asks for true" in on_vulkan.refusal(

@@ -83,6 +83,11 @@ def test_the_front_is_usable_and_its_held_out_error_is_flips(on_vulkan):
     on_vulkan(*RENDER, "--pass", f"moved/{variants[-1]['file']}", "-o", "direct.npy")
     assert np.array_equal(np.load("budget.npy"), np.load("direct.npy"))
 
+    shutil.move("moved", "out")
+    on_vulkan("simplify", SHADERS / "bokeh.comp", *FRAMES, "-o", "out", "--trials", 1)
+    Path("out/original.comp").write_text(Path("out/original.comp").read_text() + "// tuned")
+    assert "has been edited" in on_vulkan.refusal(*arguments)
+
 
 def test_only_an_earlier_searchs_files_are_replaced(on_vulkan):
     def refusal(shader):
