@@ -63,7 +63,7 @@ void write_output(const std::string& path, const studio::Fit& fit) {
 studio::FitOptions choose_options(const FitArguments& arguments, const FitInputs& inputs,
                                   const studio::LightFile* start) {
   const bool has_mesh = !arguments.scene.empty();
-  const studio::Unknowns usual{.pose = has_mesh, .focal = has_mesh && inputs.lens_source.empty(), .light = true};
+  const studio::Unknowns usual{.pose = has_mesh, .focal = has_mesh && inputs.has_lens_from("assumed"), .light = true};
   studio::FitOptions options{arguments.unknowns.value_or(usual), arguments.steps, arguments.size};
   const studio::Unknowns& asked = options.unknowns;
   if (!has_mesh && (asked.pose || asked.focal || asked.albedo || asked.roughness || asked.metalness)) {
@@ -104,15 +104,65 @@ studio::Fit fit_to_depth(const kit::Device& device, const FitArguments& argument
   const studio::Intrinsics& lens = observation.camera.intrinsics;
   studio::Fit fit = studio::fit_to_depth(device, observation.photo,
                                          read_registered_depth(device, arguments.depth, lens), lens, options);
-  if (inputs.lens_source.empty()) {
-    fit.file.ambiguities.push_back(
-        {"focal-length", "focal",
-         fmt::format("depth does not give the focal length, so the field of view was held fixed at {:.0f} degrees. "
-                     "Give --intrinsics or --fov",
-                     glm::degrees(lens.vertical_fov()))});
-  }
   if (!fit.file.ground) fmt::print(stderr, "warning: the depth shows no ground, so up is the top of the picture\n");
   return fit;
+}
+
+void note_assumed_lenses(const FitInputs& inputs, studio::LightFile& file) {
+  for (size_t index = 0; index < inputs.observations.size(); ++index) {
+    if (inputs.lens_sources[index] != "assumed") continue;
+    const studio::Observation& observation = inputs.observations[index];
+    file.ambiguities.push_back(
+        {"focal-length", "focal",
+         fmt::format("nothing gives the focal length of {}, so the field of view was held fixed at {:.0f} degrees. "
+                     "Give --intrinsics or --fov",
+                     observation.photo.name, glm::degrees(observation.camera.intrinsics.vertical_fov()))});
+  }
+}
+
+bool camera_shows(const studio::Pinhole& camera, const glm::vec3& point) {
+  const glm::vec3 seen = glm::inverse(camera.world_from_camera) * glm::vec4(point, 1);
+  const glm::vec2 uv = camera.intrinsics.pixel_of(seen) / glm::vec2(camera.intrinsics.size);
+  return seen.z < 0 && std::min(uv.x, uv.y) >= 0 && std::max(uv.x, uv.y) <= 1;
+}
+
+// Gives `file` what the start had and this fit did not solve. The light, the cameras and a scene's materials come
+// through the fit itself.
+void keep_from_start(const studio::LightFile& start, const FitArguments& arguments, const FitInputs& inputs,
+                     const studio::Unknowns& solved, studio::LightFile& file) {
+  const bool has_mesh = !arguments.scene.empty();
+  const bool is_same_scene = has_mesh && std::ranges::equal(start.materials, file.materials, {},
+                                                            &studio::NamedMaterial::name, &studio::NamedMaterial::name);
+  // An assumption stands for as long as the values that rest on it do.
+  const std::vector<studio::Ambiguity> own = file.ambiguities;
+  for (const studio::Ambiguity& note : start.ambiguities) {
+    const bool stands = note.kind == "focal-length"
+                            ? !solved.focal && inputs.has_lens_from("start")
+                            : !solved.light || (note.kind == "light-albedo-scale" && is_same_scene);
+    if (stands && std::ranges::count(own, note.kind, &studio::Ambiguity::kind) == 0) file.ambiguities.push_back(note);
+  }
+  if (!has_mesh) {  // depth gives the ground and the scale anew
+    file.materials = start.materials;
+    return;
+  }
+  if (!is_same_scene && !start.cameras.empty() && !arguments.cameras.empty()) {
+    if (start.metres_per_unit && !file.metres_per_unit) {
+      fmt::print(stderr,
+                 "warning: {} is of another scene, so its metres_per_unit is not kept\n  give --depth to measure it\n",
+                 arguments.start);
+    }
+    return;
+  }
+  if (!file.metres_per_unit) file.metres_per_unit = start.metres_per_unit;
+  if (!start.ground) return;
+  const bool has_moved = solved.pose || !arguments.cameras.empty();
+  const bool has_lost_it = has_moved && !start.cameras.empty() && camera_shows(start.cameras[0], start.ground->point) &&
+                           !camera_shows(file.cameras[0], start.ground->point);
+  if (has_lost_it) {
+    file.ground->point.y = start.ground->point.y;
+  } else {
+    file.ground = start.ground;
+  }
 }
 
 void warn_of_poor_matches(const FitInputs& inputs, const studio::Fit& fit, bool has_mesh) {
@@ -165,7 +215,13 @@ void fit_command(const FitArguments& arguments) {
                        : fit_to_depth(*host.device(), arguments, inputs, options);
   }
   report.seconds = watch.milliseconds() / 1000;
-  report.lens_source = options.unknowns.focal ? "fit" : inputs.lens_source.empty() ? "assumed" : inputs.lens_source;
+  report.lens_sources = inputs.lens_sources;
+  if (options.unknowns.focal) {
+    std::ranges::fill(report.lens_sources, "fit");
+  } else {
+    note_assumed_lenses(inputs, report.fit.file);
+  }
+  if (start) keep_from_start(*start, arguments, inputs, options.unknowns, report.fit.file);
   report.photos = arguments.photos;
   warn_of_poor_matches(inputs, report.fit, scene != nullptr);
   for (const std::string& path : outputs) write_output(path, report.fit);

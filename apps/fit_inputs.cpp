@@ -1,6 +1,8 @@
 // Reads the photos and masks of a fit, and chooses each one's starting camera.
 #include "apps/fit_inputs.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/spelling.h"
@@ -40,21 +42,78 @@ void add_mask(studio::Photo& photo, const kit::Image& image, const std::string& 
   photo.mask = coverage_of(mask, false);
 }
 
+void warn_of_inverted_mask(const studio::Photo& photo) {
+  if (photo.mask.empty()) return;
+  const size_t width = photo.size.x, height = photo.size.y;
+  const auto is_on = [&](size_t x, size_t y) { return photo.mask[y * width + x] > 0.5F ? 1U : 0U; };
+  size_t covered = 0;
+  for (size_t x = 0; x < width; ++x) covered += is_on(x, 0) + is_on(x, height - 1);
+  for (size_t y = 0; y < height; ++y) covered += is_on(0, y) + is_on(width - 1, y);
+  const size_t border = 2 * (width + height);
+  if (2 * covered <= border) return;
+  fmt::print(stderr,
+             "warning: {}: the mask covers {}% of the picture's border, so it may be inverted\n"
+             "  it should be white, or opaque, where the object is\n",
+             photo.mask_name, 100 * covered / border);
+}
+
 void check_count(const char* what, size_t count, size_t photos) {
   if (count != 0 && count != photos)
     kit::refuse("there are {} photos and {} {}\n  give one for each, in order", photos, count, what);
 }
 
-// The lens, and where it came from.
-std::pair<studio::Intrinsics, const char*> choose_lens(const LensOptions& flags, const studio::Pinhole* start,
-                                                       const kit::Shooting& exif, glm::uvec2 size, float guessed_fov) {
-  if (const std::optional<studio::Intrinsics> given = flags.for_size(size)) return {*given, "flags"};
-  if (start != nullptr) return {start->intrinsics.resized(size), "start"};
+// --intrinsics is in pixels of the first photo.
+std::optional<studio::Intrinsics> lens_from_flags(const LensOptions& flags, const studio::Photo& photo,
+                                                  const studio::Photo& first) {
+  const std::optional<studio::Intrinsics> lens = flags.for_size(first.size);
+  if (!lens) return std::nullopt;
+  if (have_one_shape(photo.size, first.size))
+    return flags.intrinsics.empty() ? flags.for_size(photo.size) : lens->resized(photo.size);
+  const std::string shapes = fmt::format("{}: it is {}x{} and {} is {}x{}", photo.name, photo.size.x, photo.size.y,
+                                         first.name, first.size.x, first.size.y);
+  if (!flags.intrinsics.empty()) {
+    kit::refuse("{}, so they cannot share --intrinsics\n  leave it out, so that EXIF or the fit gives each its own",
+                shapes);
+  }
+  fmt::print(stderr, "warning: {}, but --fov gives both the same vertical field of view\n", shapes);
+  return flags.for_size(photo.size);
+}
+
+// Of photo `index` among `count`. A start with another number of cameras serves only if they share one lens.
+std::optional<studio::Intrinsics> lens_from_start(const studio::LightFile* start, const studio::Photo& photo,
+                                                  size_t index, size_t count) {
+  if (start == nullptr || start->cameras.empty()) return std::nullopt;
+  const bool is_paired = start->cameras.size() == count;
+  const studio::Intrinsics& lens = start->cameras[is_paired ? index : 0].intrinsics;
+  const auto shares_it = [&](const studio::Pinhole& camera) {
+    return have_one_shape(camera.intrinsics.size, lens.size) &&
+           std::abs(camera.intrinsics.vertical_fov() / lens.vertical_fov() - 1) < 1e-3F;
+  };
+  if (!is_paired && !std::ranges::all_of(start->cameras, shares_it)) {
+    fmt::print(stderr, "warning: {}: the --start file's {} cameras differ in their lenses, so none is used\n",
+               photo.name, start->cameras.size());
+    return std::nullopt;
+  }
+  if (have_one_shape(lens.size, photo.size)) return lens.resized(photo.size);
+  fmt::print(stderr, "warning: {}: it is {}x{} and the --start file's lens is for {}x{}, so that lens is not used\n",
+             photo.name, photo.size.x, photo.size.y, lens.size.x, lens.size.y);
+  return std::nullopt;
+}
+
+// The lens of the latest of the photos, and where it came from.
+std::pair<studio::Intrinsics, const char*> choose_lens(const FitArguments& arguments, const studio::LightFile* start,
+                                                       std::span<const studio::Observation> so_far,
+                                                       const kit::Shooting& exif, float guessed_fov) {
+  const studio::Photo& photo = so_far.back().photo;
+  const glm::uvec2 size = photo.size;
+  if (const auto given = lens_from_flags(arguments.lens, photo, so_far.front().photo)) return {*given, "flags"};
+  if (const auto kept = lens_from_start(start, photo, so_far.size() - 1, arguments.photos.size()))
+    return {*kept, "start"};
   if (exif.focal_length > 0.05 && exif.focal_length < 1000) {
     return {studio::Intrinsics::from_focal(size, static_cast<float>(exif.focal_length) * glm::length(glm::vec2(size))),
             "exif"};
   }
-  return {studio::Intrinsics::from_vertical_fov(size, guessed_fov), ""};
+  return {studio::Intrinsics::from_vertical_fov(size, guessed_fov), "assumed"};
 }
 
 }  // namespace
@@ -86,7 +145,7 @@ FitInputs read_fit_inputs(const FitArguments& arguments, const render::Scene* sc
   const size_t count = arguments.photos.size();
   check_count("masks", arguments.masks.size(), count);
   check_count("cameras", arguments.cameras.size(), count);
-  // Cameras on the command line replace those of the start, lenses and all.
+  // Cameras on the command line replace the start's poses, and leave its lenses.
   const bool from_start = start != nullptr && !start->cameras.empty() && arguments.cameras.empty();
   if (from_start) check_count("cameras in the --start file", start->cameras.size(), count);
   FitInputs inputs;
@@ -99,6 +158,8 @@ FitInputs read_fit_inputs(const FitArguments& arguments, const render::Scene* sc
     studio::Photo& photo = observation.photo;
     add_mask(photo, image, arguments.masks.empty() ? "" : arguments.masks[index]);
     studio::check_photo(photo);
+    // With depth alone a mask only chooses what to trust, and may well reach the border.
+    if (scene != nullptr) warn_of_inverted_mask(photo);
 
     const kit::Shooting exif = kit::read_shooting(bytes);
     if (index == 0) first_exposure = exif.exposure;
@@ -108,8 +169,8 @@ FitInputs read_fit_inputs(const FitArguments& arguments, const render::Scene* sc
     const render::Camera guess =
         scene ? render::choose_camera(*scene, aspect) : render::Camera{.vertical_fov = kGuessedFov};
     const studio::Pinhole* started = from_start ? &start->cameras[index] : nullptr;
-    const auto [lens, source] = choose_lens(arguments.lens, started, exif, photo.size, guess.vertical_fov);
-    if (index == 0) inputs.lens_source = source;
+    const auto [lens, source] = choose_lens(arguments, start, inputs.observations, exif, guess.vertical_fov);
+    inputs.lens_sources.emplace_back(source);
     observation.is_guess = !from_start && arguments.cameras.empty();
     observation.camera = {lens, observation.is_guess ? guess.world_from_camera
                                 : from_start         ? started->world_from_camera

@@ -1,6 +1,8 @@
 // What `fit` is asked to do, and the photos and cameras that follow from it.
 #pragma once
 
+#include <algorithm>
+
 #include "apps/photo_options.h"
 #include "studio/fit/fit.h"
 
@@ -22,7 +24,9 @@ studio::Unknowns parse_unknowns(const std::string& text);
 
 struct FitInputs {
   std::vector<studio::Observation> observations;
-  std::string lens_source;  // of the first photo's intrinsics: flags, start, exif, or empty if they are a guess
+  std::vector<std::string> lens_sources;  // of each photo's intrinsics: flags, start, exif or assumed
+
+  bool has_lens_from(std::string_view source) const { return std::ranges::count(lens_sources, source) > 0; }
 };
 
 // Without a scene, the cameras are at the origin.

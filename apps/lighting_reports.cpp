@@ -3,6 +3,9 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
+#include <algorithm>
+
 #include "apps/json_report.h"
 
 namespace app {
@@ -14,18 +17,23 @@ std::array<float, 3> triple(const glm::vec3& vector) { return {vector.x, vector.
 std::string in_brackets(const glm::vec3& vector) { return fmt::format("({:.4g})", fmt::join(triple(vector), ", ")); }
 
 Json fit_as_json(const FitReport& report) {
+  const std::vector<std::string>& sources = report.lens_sources;
+  const bool is_mixed = std::ranges::count(sources, sources[0]) < std::ssize(sources);
   Json json{{"version", kLightingReportVersion},
             {"device", report.device},
             {"seconds", report.seconds},
             {"size", report.fit.size},
-            {"intrinsics_from", report.lens_source}};
+            {"intrinsics_from", is_mixed ? "mixed" : sources[0]}};
   for (const studio::StageReport& stage : report.fit.stages) {
     json["stages"].push_back(
         {{"name", stage.name}, {"size", stage.size}, {"seconds", stage.seconds}, {"losses", stage.losses}});
   }
   for (size_t index = 0; index < report.photos.size(); ++index) {
     const studio::Match& match = report.fit.matches[index];
-    json["photos"].push_back({{"path", report.photos[index]}, {"error", match.error}, {"overlap", match.overlap}});
+    json["photos"].push_back({{"path", report.photos[index]},
+                              {"error", match.error},
+                              {"overlap", match.overlap},
+                              {"intrinsics_from", sources[index]}});
   }
   json["light"] = Json::parse(studio::format_light_file(report.fit.file));
   json["outputs"] = report.outputs;
@@ -46,7 +54,7 @@ std::string format_fit(const FitReport& report, bool json) {
     const studio::Match& match = report.fit.matches[index];
     text += fmt::format("{}: camera at {}, field of view {:.1f} degrees ({}); the render is {:.1f}% off",
                         report.photos[index], in_brackets(camera.world_from_camera[3]),
-                        glm::degrees(camera.intrinsics.vertical_fov()), report.lens_source, 100 * match.error);
+                        glm::degrees(camera.intrinsics.vertical_fov()), report.lens_sources[index], 100 * match.error);
     text += match.overlap > 0 ? fmt::format(" and overlaps the mask by {:.1f}%\n", 100 * match.overlap) : "\n";
   }
   for (const studio::Ambiguity& ambiguity : file.ambiguities) text += fmt::format("note: {}\n", ambiguity.message);

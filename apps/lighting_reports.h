@@ -8,8 +8,8 @@ namespace app {
 struct FitReport {
   std::string device;
   std::vector<std::string> photos, outputs;
-  std::string lens_source;
-  double seconds = 0;  // without reading the inputs, making the device or writing the outputs
+  std::vector<std::string> lens_sources;  // of each photo
+  double seconds = 0;                     // without reading the inputs, making the device or writing the outputs
   studio::Fit fit;
 };
 

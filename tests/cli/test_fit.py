@@ -125,7 +125,8 @@ def test_albedo_under_a_known_light(fit, blob):
     Path("start.json").write_text(json.dumps(first))
     light = fit("photo.obj", "--photo=photo.exr", "--start=start.json", "--solve=albedo", *QUICK)["light"]
     assert light["materials"][0]["albedo"] == pytest.approx([0.7, 0.55, 0.4], abs=0.02)
-    assert light["ambient"] == first["ambient"] and not light["ambiguities"]
+    assert light["ambient"] == first["ambient"] and light["ambiguities"] == first["ambiguities"]
+    assert "light-albedo-scale" not in [note["kind"] for note in light["ambiguities"]]
 
 
 def test_roughness_and_metalness_under_the_light_of_a_matte_ball(fit, sky):
@@ -221,3 +222,75 @@ def test_what_cannot_be_fitted_is_named(on_vulkan, blob):
     assert "would replace" in refusal("--photo=photo.exr", "-o", "./photo.exr")
     assert "no surface to fit to" in on_vulkan.refusal("fit", "--photo=photo.exr")
     assert not list(Path().glob("light*"))
+
+
+@pytest.fixture
+def brief(on_vulkan, blob):
+    """The report and the warnings of a fit that is too short to move anything far."""
+
+    def run(*arguments):
+        program = on_vulkan.using(TENSORPASS_VALIDATION="0")
+        done = program("fit", "photo.obj", "-q", "--json", "--size=16", "--steps=2", *arguments)
+        return json.loads(done.stdout), done.stderr
+
+    scenes.save_exr(Path("large.exr"), blob.repeat(2, 0).repeat(2, 1))
+    scenes.save_exr(Path("tall.exr"), np.pad(blob, ((8, 8), (0, 0), (0, 0))))
+    return run
+
+
+def lenses(report):
+    return [camera["intrinsics"] for camera in report["light"]["cameras"]]
+
+
+def test_what_the_start_had_and_is_not_solved_is_kept(brief):
+    start = brief("--photo=photo.exr", TRUE_CAMERA, "--solve=light,albedo")[0]["light"]
+    assert {"focal-length", "light-albedo-scale"} <= {note["kind"] for note in start["ambiguities"]}
+    start |= {"metres_per_unit": 0.25, "ground": {"point": [0.25, -0.5, 0]}}
+    Path("s.json").write_text(json.dumps(start))
+    for more in (["--solve=roughness"], ["--solve=pose", TRUE_CAMERA]):
+        light = brief("--photo=photo.exr", "--start=s.json", *more, "-o", "s.json")[0]["light"]
+        for key in ("metres_per_unit", "ground", "ambiguities"):
+            assert light[key] == start[key]
+
+    start["materials"][0]["name"] = "of another scene"
+    Path("s.json").write_text(json.dumps(start))
+    report, warnings = brief("--photo=photo.exr", "--start=s.json", TRUE_CAMERA)
+    assert "metres_per_unit" not in report["light"] and "metres_per_unit is not kept" in warnings
+
+
+def test_each_photo_says_where_its_lens_is_from(brief, blob):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0xA405] = 48
+    Image.fromarray(to_codes(blob[..., :3])).save("a.jpg", exif=exif)
+    photos = ["--photo=a.jpg", "--photo=photo.exr", TRUE_CAMERA, TRUE_CAMERA]
+    assert brief(*photos)[0]["intrinsics_from"] == "fit"
+    report, _ = brief(*photos, "--solve=light")
+    assert report["intrinsics_from"] == "mixed"
+    assert [photo["intrinsics_from"] for photo in report["photos"]] == ["exif", "assumed"]
+    (note,) = [note for note in report["light"]["ambiguities"] if note["kind"] == "focal-length"]
+    assert "photo.exr" in note["message"]
+
+
+def test_the_start_gives_its_lens_to_photos_of_its_shape(brief):
+    brief("--photo=photo.exr", "--intrinsics=70", TRUE_CAMERA, "-o", "s.json")
+    report, _ = brief("--photo=photo.exr", "--photo=large.exr", "--start=s.json", TRUE_CAMERA, TRUE_CAMERA)
+    assert report["intrinsics_from"] == "start"
+    assert [lens["focal"][0] for lens in lenses(report)] == pytest.approx([70, 140])
+    report, warnings = brief("--photo=tall.exr", "--start=s.json")
+    assert report["intrinsics_from"] == "fit" and "lens is for 48x48" in warnings
+    across, down = lenses(report)[0]["focal"]
+    assert across == pytest.approx(down)
+
+
+def test_intrinsics_are_in_pixels_of_the_first_photo(on_vulkan, brief):
+    first = ["--photo=photo.exr", TRUE_CAMERA, TRUE_CAMERA]
+    large = lenses(brief(*first, "--photo=large.exr", "--intrinsics=70,70,23,25")[0])[1]
+    assert large["focal"] + large["principal"] == pytest.approx([140, 140, 46, 50])
+    assert "cannot share" in on_vulkan.refusal("fit", "photo.obj", *first, "--photo=tall.exr", "--intrinsics=70")
+    assert "the same vertical field of view" in brief(*first, "--photo=tall.exr", FOV)[1]
+
+
+def test_an_inverted_mask_is_warned_of(brief, blob):
+    Image.fromarray(blob[..., 3] < 0.5).save("mask.png")
+    assert "inverted" in brief("--photo=photo.exr", "--mask=mask.png", FOV, TRUE_CAMERA)[1]
+    assert "inverted" not in brief("--photo=photo.exr", FOV, TRUE_CAMERA)[1]
