@@ -1,6 +1,8 @@
 // tensorpass composite: draws an animated character into a photo or a video, under a fitted light.
 #include <fmt/format.h>
 
+#include "apps/composite_checks.h"
+#include "apps/composite_outputs.h"
 #include "apps/composite_view.h"
 #include "apps/lighting_reports.h"
 #include "apps/progress.h"
@@ -26,23 +28,6 @@ struct CompositeOptions {
   PassOptions pass;
 };
 
-std::vector<RenderOutput> open_outputs(const CompositeOptions& options, const render::Renderer& renderer,
-                                       kit::FrameRate rate) {
-  const render::FrameImages images = renderer.images();
-  std::vector<std::string> names;
-  for (const auto& entry : images) names.push_back(entry.first);
-  const FootageOptions& footage = options.footage;
-  std::vector<RenderOutput> outputs;
-  for (const std::string& argument : options.outputs) {
-    NamedPath target = parse_named_path(argument, names);
-    refuse_to_replace(target.path, std::array{footage.background, footage.depth.path});
-    if (target.name.empty()) target.name = result_name(renderer);
-    outputs.emplace_back(target, images.at(target.name), std::nullopt,
-                         kit::VideoOptions{rate, kit::is_video_path(footage.background) ? footage.background : ""});
-  }
-  return outputs;
-}
-
 void composite_command(const CompositeOptions& options) {
   if (options.view == !options.outputs.empty()) kit::refuse("give either -o or --view");
   if (options.view) return view_composite(options.path, options.footage, options.scene, options.pass);
@@ -53,6 +38,7 @@ void composite_command(const CompositeOptions& options) {
   const kit::Device& device = *host.device();
   announce_device(host, options.pass);
   Footage footage(device, options.footage);
+  warn_of_depth_off_the_ground(device, options.footage, footage.backdrop());
   const auto character = upload_scene(device, std::move(loaded), options.scene);
   const std::vector<uint32_t> animations = render::choose_animations(character->scene(), options.scene.animations);
   const studio::Placement placement = footage.place(character->bounds());
@@ -69,14 +55,14 @@ void composite_command(const CompositeOptions& options) {
   read->paths.insert(read->paths.end(), {options.footage.background, options.footage.depth.path});
   const InputFiles inputs(read->paths);
   read.reset();
-  std::vector<RenderOutput> outputs = open_outputs(options, renderer, rate);
   const uint64_t expected = options.frames != 0 ? options.frames : footage.pictures().estimated_count();
-  for (RenderOutput& output : outputs) output.protect(inputs, expected);
+  CompositeOutputs outputs(options.outputs, options.footage, renderer, rate, inputs, expected);
 
   const render::Bounds& bounds = character->bounds();
   CompositeReport report{device_name(host), {}, placement.position, placement.scale * (bounds.high.y - bounds.low.y)};
   const uint32_t most = options.frames != 0 ? options.frames : footage.pictures().is_still() ? 1 : UINT32_MAX;
   TimeLog log;
+  HiddenWatch hidden;
   {
     Progress progress(expected, "frames", most > 1 && !options.pass.quiet);
     for (int frame = 0;; ++frame) {
@@ -85,15 +71,18 @@ void composite_command(const CompositeOptions& options) {
       compositor->direct(shot);
       log.add(renderer.render(shot));
       report.lights.push_back(footage.backdrop().light);
+      if (!options.footage.depth.path.empty()) hidden.look(device, renderer.images());
+      outputs.take_background(footage.backdrop());
       const bool is_last = report.lights.size() == most || !footage.advance();
-      for (RenderOutput& output : outputs) output.write(device, frame, is_last);
+      outputs.write(device, frame, is_last);
       progress.advance();
       if (is_last) break;
       compositor->set_backdrop(footage.backdrop());
     }
   }
   for (const auto& [name, milliseconds] : log.medians()) report.times.emplace_back(name, milliseconds);
-  for (const RenderOutput& output : outputs) report.outputs.push_back(output.target().path);
+  report.outputs = outputs.paths();
+  hidden.warn(options.footage.depth.path);
   fmt::print("{}", format_composite(report, options.pass.json));
 }
 

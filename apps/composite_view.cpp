@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "apps/composite_checks.h"
 #include "apps/show_viewer.h"
 
 namespace app {
@@ -15,7 +16,9 @@ class Playback {
       : character_(character),
         options_(options),
         footage_(std::make_unique<Footage>(character.device(), options)),
-        compositor_(footage_->make_compositor(character, footage_->place(character.bounds()))) {}
+        compositor_(footage_->make_compositor(character, footage_->place(character.bounds()))) {
+    warn_of_depth_off_the_ground(character.device(), options, footage_->backdrop());
+  }
 
   bool shows(const render::GpuScene& character) const { return &character == &character_; }
   studio::Compositor& compositor() { return *compositor_; }

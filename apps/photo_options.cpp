@@ -28,6 +28,14 @@ std::vector<float> split_numbers(std::string_view text) {
   return numbers;
 }
 
+// Nothing for floats.
+std::optional<float> largest_integer(kit::ElementType type) {
+  using enum kit::ElementType;
+  if (type == F16 || type == F32 || type == F64) return std::nullopt;
+  const bool is_signed = type == I8 || type == I16 || type == I32 || type == I64;
+  return std::ldexp(1.0F, static_cast<int>(8 * kit::byte_size(type)) - (is_signed ? 1 : 0)) - 1;
+}
+
 void add_intrinsics(Command& command, const char* name, LensOptions& options, const std::string& help) {
   const auto take = [&options, name](const std::vector<float>& numbers) {
     if (numbers[0] < 1 || numbers[numbers.size() / 4] < 1)
@@ -74,7 +82,18 @@ studio::DepthMap DepthOptions::read(const std::string& file) const {
     kit::refuse("{}: depth needs two dimensions, of rows and columns", file);
   const auto width = static_cast<uint32_t>(array.shape[1]), height = static_cast<uint32_t>(array.shape[0]);
   if (array.type == kit::ElementType::U16) return convert({width, height, 1, kit::SampleType::U16, array.data}, file);
-  return convert(kit::from_floats(width, height, 1, kit::to_floats(array)), file);
+  if (array.type == kit::ElementType::U8) return convert({width, height, 1, kit::SampleType::U8, array.data}, file);
+  const std::optional<float> largest = largest_integer(array.type);
+  if (!largest) return convert(kit::from_floats(width, height, 1, kit::to_floats(array)), file);
+  if (units_per_metre == 0) {
+    kit::refuse(
+        "{}: depth in integers other than uint16 has no usual unit\n  give --depth-scale, such as 1000 for millimetres",
+        file);
+  }
+  studio::DepthMap depth{{width, height}, kit::to_floats(array)};
+  for (float& value : depth.metres)
+    value = value > 0 && value < *largest ? value / static_cast<float>(units_per_metre) : 0;
+  return depth;
 }
 
 studio::DepthSensor DepthOptions::sensor(glm::uvec2 depth_size, glm::uvec2 photo_size) const {
@@ -97,7 +116,8 @@ void add_lens_options(Command& command, LensOptions& options) {
 void add_depth_options(Command& command, DepthOptions& options, const char* help) {
   command.option("--depth", options.path, help).value_name("FILE");
   command
-      .option("--depth-scale", options.units_per_metre, "The depth's units in a metre (default: 1000, or 1 for floats)")
+      .option("--depth-scale", options.units_per_metre,
+              "The depth's units in a metre (default: 1000 for uint16, 1 for floats)")
       .range(1e-6, 1e9)
       .value_name("UNITS");
   add_intrinsics(command, "--depth-intrinsics", options.lens, "The depth sensor's (default: the camera's, rescaled)");

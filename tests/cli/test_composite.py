@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -254,3 +255,98 @@ def test_bad_files_and_options_are_named(quick):
     light_file(sun={"to_sun": [0, 0, 0], "irradiance": [1, 1, 1]})
     assert "to_sun" in refusal("--background=room.png")
     assert not Path("out.png").exists()
+
+
+def test_the_photo_keeps_its_alpha(quick):
+    rgba = np.array(Image.open("room.png").convert("RGBA"))
+    rgba[..., 3] = np.linspace(0, 255, WIDTH)
+    rgba[:, : WIDTH // 2, 3] = 0
+    Path("frames").mkdir()
+    Image.fromarray(rgba).save("frames/0.png")
+    rgba[:, : WIDTH // 2, :3] = 255
+    Image.fromarray(rgba).save("frames/1.png")
+    arguments = [argument.replace("--spp=1", "--spp=4") for argument in CUBE]
+    quick("composite", *arguments, "--background=frames", "-o", "out/%d.png", "-o", "matte=matte.npy")
+    first, last = (np.array(Image.open(f"out/{frame}.png")).astype(int) for frame in (0, 1))
+    matte = np.load("matte.npy")[..., 0]
+    assert np.array_equal(last[:6], rgba[:6])
+    assert last[..., 3] == pytest.approx(255 * matte + (1 - matte) * rgba[..., 3], abs=0.51)
+    # The colour of what is clear does not bleed into the character's edge.
+    edge = (matte > 0.2) & (matte < 0.8) & (rgba[..., 3] == 0)
+    assert edge.sum() > 5 and np.median(np.abs(first - last)[edge][:, 0]) <= 2
+
+
+def test_alpha_outlasts_a_pass(quick):
+    photo = Image.open("room.png")
+    photo.putalpha(100)
+    photo.save("clear.png")
+    quick("composite", *CUBE, "--background=clear.png", "--pass", identity(), "-o", "out.png")
+    out = np.array(Image.open("out.png"))
+    assert np.array_equal(out[:6], np.array(photo)[:6]) and out[pixel_of([0, 0.4, 0.4])][3] == 255
+
+
+def first_row_of_16_bit_png(path):
+    """Of RGB, whose low bytes Pillow drops."""
+    file, at, packed = Path(path).read_bytes(), 8, b""
+    while at < len(file):
+        size = int.from_bytes(file[at : at + 4], "big")
+        packed += file[at + 8 : at + 8 + size] if file[at + 4 : at + 8] == b"IDAT" else b""
+        at += size + 12
+    kind, *row = zlib.decompress(packed)[: 1 + 6 * WIDTH]
+    for index in range(6, len(row)):
+        left = row[index - 6]
+        row[index] = (row[index] + (0, left, 0, left // 2, left)[kind]) % 256
+    return np.frombuffer(bytes(row), ">u2").reshape(WIDTH, 3)
+
+
+def test_the_photo_keeps_its_16_bits(quick):
+    codes = np.random.default_rng(2).integers(0, 65536, (HEIGHT, WIDTH), dtype=np.uint16)
+    Image.fromarray(codes).save("deep.png")
+    quick("composite", *CUBE, "--background=deep.png", "-o", "out.png")
+    assert Path("out.png").read_bytes()[24] == 16
+    assert np.array_equal(first_row_of_16_bit_png("out.png")[:, 0], codes[0])
+
+
+@pytest.mark.parametrize("pair", [("x.png", "./x.png"), ("x/", "x/%06d.png"), ("%d.png", "1.png")])
+def test_two_outputs_cannot_share_a_file(quick, pair):
+    outputs = ["-o", pair[0], "-o", f"matte={pair[1]}"]
+    assert "two outputs" in quick.refusal("composite", *CUBE, "--background=room.png", "--frames=2", *outputs)
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not on PATH")
+def test_sound_is_kept_only_at_its_own_rate(quick):
+    make = "ffmpeg -v error -loop 1 -r 10 -i room.png -f lavfi -i sine -t 0.2 -pix_fmt yuv420p in.mp4"
+    subprocess.run(make.split(), check=True)
+    probe = "ffprobe -v error -show_entries stream=codec_type -of csv=p=0 out.mp4"
+    for rate, has_sound in ((10, True), (30, False)):
+        done = quick("composite", *CUBE, "--background=in.mp4", f"--fps={rate}", "-o", "out.mp4")
+        streams = subprocess.run(probe.split(), check=True, capture_output=True, text=True).stdout
+        assert ("audio" in streams) == has_sound == ("sound is left out" not in done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("scale", "is_off", "is_hidden"), [(1000, False, False), (200, True, False), (9000, True, True)]
+)
+def test_depth_in_the_wrong_unit_is_warned_of(quick, scale, is_off, is_hidden):
+    # The ground's point is behind a ball, which alone is no cause for a warning.
+    light_file(ground={"point": [-0.5, 0, 0.2]})
+    depth = ["--depth=room-depth.png", f"--depth-scale={scale}"]
+    warnings = quick("composite", *CUBE, "--background=room.png", *depth, "-o", "out.png").stderr
+    assert ("times that of the ground" in warnings, "hides the character" in warnings) == (is_off, is_hidden)
+
+
+def test_a_character_out_of_sight_is_not_said_to_be_hidden(quick):
+    away = ["cube.obj", "--light=light.json", "--position=50,0,0", "--height=0.1", "--spp=1"]
+    done = quick("composite", *away, "--background=room.png", "--depth=room-depth.png", "-o", "out.png")
+    assert "hides" not in done.stderr
+
+
+@pytest.mark.parametrize(("kind", "scale"), [("uint8", 20), ("int16", 1000), ("int32", 1000000)])
+def test_integer_arrays_of_depth_need_a_scale(quick, kind, scale):
+    depth = room()[1]
+    np.save("depth.npy", np.where(depth > 0, np.round(scale * depth), np.iinfo(kind).max).astype(kind))
+    arguments = ["composite", "cube.obj", "--light=light.json", "--background=room.png", "--depth=depth.npy"]
+    assert "--depth-scale" in quick.refusal(*arguments, "-o", "out.png")
+    row, column = pixel_of(BALLS[0][0])
+    report = quick.json(*arguments, f"--depth-scale={scale}", f"--at={column},{row}", "--spp=1", "-o", "out.png")
+    assert np.linalg.norm(report["position"] - BALLS[0][0]) == pytest.approx(BALLS[0][1], abs=0.05)
