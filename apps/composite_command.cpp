@@ -56,7 +56,8 @@ void composite_command(const CompositeOptions& options) {
   const InputFiles inputs(read->paths);
   read.reset();
   const uint64_t expected = options.frames != 0 ? options.frames : footage.pictures().estimated_count();
-  CompositeOutputs outputs(options.outputs, options.footage, renderer, rate, inputs, expected);
+  CompositeOutputs outputs(options.outputs, options.footage, renderer, footage.pictures().video_like_it(rate), inputs,
+                           expected);
 
   const render::Bounds& bounds = character->bounds();
   CompositeReport report{device_name(host), {}, placement.position, placement.scale * (bounds.high.y - bounds.low.y)};

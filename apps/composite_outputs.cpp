@@ -1,45 +1,13 @@
 // Opens a composite's outputs, and gives the finished picture back what the renderer does not carry.
 #include "apps/composite_outputs.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <map>
 
 #include "apps/run_outputs.h"
-#include "base/path.h"
 #include "kit/files/picture.h"
 
 namespace app {
 namespace {
-
-// As RenderOutput names it. A path without "%d" or "%04d" is the same for every frame.
-std::string file_of_frame(std::string path, uint64_t frame) {
-  for (int width = 0; width <= 9; ++width) {
-    const std::string field = width == 0 ? "%d" : fmt::format("%0{}d", width);
-    const size_t at = path.rfind(field);
-    if (at != std::string::npos)
-      return path.replace(at, field.size(), fmt::format("{:0{}}", frame, std::max(width, 1)));
-  }
-  return path;
-}
-
-void refuse_shared_files(std::span<const RenderOutput> outputs, uint64_t frames) {
-  namespace fs = std::filesystem;
-  std::map<fs::path, const RenderOutput*> writers;
-  for (const RenderOutput& output : outputs) {
-    std::error_code error;
-    const fs::path given = fs::absolute(tensorpass::native_path(output.target().path), error);
-    const fs::path real = fs::weakly_canonical(given, error);
-    const std::string pattern = tensorpass::utf8_path(error ? given : real);
-    for (uint64_t frame = 0; frame < std::max<uint64_t>(frames, 1); ++frame) {
-      if (writers.emplace(tensorpass::native_path(file_of_frame(pattern, frame)), &output).first->second != &output) {
-        kit::refuse("{}: two outputs would be written here\n  give each its own file",
-                    file_of_frame(output.target().path, frame));
-      }
-    }
-  }
-}
 
 bool has_more_than_8_bit_color(const kit::Image& image) {
   return image.has_alpha() || image.type != kit::SampleType::U8;
@@ -48,8 +16,8 @@ bool has_more_than_8_bit_color(const kit::Image& image) {
 }  // namespace
 
 CompositeOutputs::CompositeOutputs(std::span<const std::string> arguments, const FootageOptions& footage,
-                                   const render::Renderer& renderer, kit::FrameRate rate, const InputFiles& inputs,
-                                   uint64_t frames)
+                                   const render::Renderer& renderer, const kit::VideoOptions& video,
+                                   const InputFiles& inputs, uint64_t frames)
     : renderer_(renderer), inputs_(inputs), is_video_(kit::is_video_path(footage.background)) {
   const render::FrameImages images = renderer.images();
   std::vector<std::string> names;
@@ -58,8 +26,9 @@ CompositeOutputs::CompositeOutputs(std::span<const std::string> arguments, const
     NamedPath target = parse_named_path(argument, names);
     refuse_to_replace(target.path, std::array{footage.background, footage.depth.path});
     if (target.name.empty()) target.name = result_name(renderer);
-    outputs_.emplace_back(target, images.at(target.name), std::nullopt,
-                          kit::VideoOptions{rate, is_video_ ? footage.background : ""});
+    kit::VideoOptions own = video;
+    if (target.name != "color" && target.name != result_name(renderer)) own.color = {};
+    outputs_.emplace_back(target, images.at(target.name), std::nullopt, own);
   }
   for (RenderOutput& output : outputs_) output.protect(inputs, frames);
   refuse_shared_files(outputs_, frames);
@@ -132,7 +101,7 @@ void CompositeOutputs::write(const kit::Device& device, int frame, bool is_last)
       output.write(device, frame, is_last);
       continue;
     }
-    const std::string path = file_of_frame(target.path, frame);
+    const std::string path = output.file_of_frame(frame);
     if (path == target.path && !is_last) continue;
     inputs_.protect_from(path);
     kit::write_image(path, finished_picture(device, target.name, kit::is_float(kit::image_format(path))));

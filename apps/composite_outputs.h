@@ -13,7 +13,8 @@ class CompositeOutputs {
   // Each argument is "[NAME=]PATH". Refuses those that, within `frames`, would write over an input or each other. The
   // renderer and the inputs must outlive this.
   CompositeOutputs(std::span<const std::string> arguments, const FootageOptions& footage,
-                   const render::Renderer& renderer, kit::FrameRate rate, const InputFiles& inputs, uint64_t frames);
+                   const render::Renderer& renderer, const kit::VideoOptions& video, const InputFiles& inputs,
+                   uint64_t frames);
 
   // After the frame is rendered, and while the footage is still on it.
   void take_background(const studio::Backdrop& backdrop);

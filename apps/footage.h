@@ -33,6 +33,11 @@ class FrameSource {
   bool is_still() const { return is_still_; }
   uint64_t estimated_count() const { return video_ ? video_->info().frame_count : files_.size(); }
   std::optional<kit::FrameRate> rate() const { return video_ ? std::optional(video_->info().rate) : std::nullopt; }
+  // With its sound, the shape of its pixels and its colour tags, if it is a video.
+  kit::VideoOptions video_like_it(kit::FrameRate rate) const {
+    if (!video_) return {rate};
+    return {rate, path_, video_->info().pixel_aspect, video_->info().color};
+  }
 
   // Of a video there is the image; of the others, the name is the file to read.
   struct Frame {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "kit/files/layer.h"
 #include "kit/files/npy.h"
 #include "kit/files/picture.h"
 
@@ -75,7 +76,7 @@ studio::DepthMap DepthOptions::convert(const kit::Image& image, std::string_view
 }
 
 studio::DepthMap DepthOptions::read(const std::string& file) const {
-  if (!kit::is_npy_file(file)) return convert(kit::read_image(file), file);
+  if (!kit::is_npy_file(file)) return convert(kit::read_layer(kit::split_layer(file), kit::ImageUse::Depth), file);
   kit::Array array = kit::read_npy(file);
   std::erase(array.shape, 1);
   if (array.shape.size() != 2 || array.data.empty())

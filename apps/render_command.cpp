@@ -127,6 +127,7 @@ void render_command(const RenderOptions& options) {
     outputs.push_back(renderers.open_output(argument, frame_rate(options.frames_per_second)));
     outputs.back().protect(inputs, frames);
   }
+  refuse_shared_files(outputs, frames);
 
   TimeLog log;
   const uint64_t steps = uint64_t{samples} * frames;

@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "apps/run_outputs.h"
+#include "base/path.h"
 #include "kit/files/npy.h"
 #include "kit/files/picture.h"
 #include "render/comparison.h"
@@ -69,6 +71,10 @@ RenderOutput::RenderOutput(NamedPath target, const render::FrameImage& image,
   }
 }
 
+std::string RenderOutput::file_of_frame(int frame) const {
+  return numbered(target_.path, frame).value_or(target_.path);
+}
+
 void RenderOutput::protect(const InputFiles& inputs, uint64_t frames) {
   inputs_ = &inputs;
   if (video_ || !numbered(target_.path, 0)) return inputs.protect_from(target_.path);
@@ -102,6 +108,24 @@ std::string result_name(const render::Renderer& renderer) {
     if (pass.point == render::Point::AfterToneMap) name = pass.result;
   }
   return name;
+}
+
+void refuse_shared_files(std::span<const RenderOutput> outputs, uint64_t frames) {
+  namespace fs = std::filesystem;
+  std::map<fs::path, const RenderOutput*> writers;
+  for (const RenderOutput& output : outputs) {
+    std::error_code error;
+    const fs::path given = fs::absolute(tensorpass::native_path(output.target().path), error);
+    const fs::path real = fs::weakly_canonical(given, error);
+    const std::string pattern = tensorpass::utf8_path(error ? given : real);
+    for (uint64_t frame = 0; frame < std::max<uint64_t>(frames, 1); ++frame) {
+      if (writers
+              .emplace(tensorpass::native_path(numbered(pattern, static_cast<int>(frame)).value_or(pattern)), &output)
+              .first->second != &output) {
+        kit::refuse("{}: two outputs would be written here\n  give each its own file", output.target().path);
+      }
+    }
+  }
 }
 
 void TimeLog::add(std::vector<render::PassTime> frame) {

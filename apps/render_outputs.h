@@ -29,6 +29,7 @@ class RenderOutput {
 
   const NamedPath& target() const { return target_; }
   // Of the last picture written.
+  std::string file_of_frame(int frame) const;
   Size size() const { return size_; }
 
  private:
@@ -39,6 +40,8 @@ class RenderOutput {
   const InputFiles* inputs_ = nullptr;
   Size size_;
 };
+
+void refuse_shared_files(std::span<const RenderOutput> outputs, uint64_t frames);
 
 // Each pass's time in the latest frames.
 class TimeLog {

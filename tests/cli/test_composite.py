@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from display import Screen, Window
 from PIL import Image
-from samples import identity
+from samples import identity, write_exr
 
 WIDTH, HEIGHT, FOCAL, PITCH = 96, 72, 90.0, np.radians(25)
 EYE = np.array([0, 1.5, 3.0])
@@ -349,4 +349,12 @@ def test_integer_arrays_of_depth_need_a_scale(quick, kind, scale):
     assert "--depth-scale" in quick.refusal(*arguments, "-o", "out.png")
     row, column = pixel_of(BALLS[0][0])
     report = quick.json(*arguments, f"--depth-scale={scale}", f"--at={column},{row}", "--spp=1", "-o", "out.png")
+    assert np.linalg.norm(report["position"] - BALLS[0][0]) == pytest.approx(BALLS[0][1], abs=0.05)
+
+
+def test_depth_can_be_one_channel_of_an_exr(quick):
+    write_exr("layers.exr", np.dstack([room()[1] * 3, room()[1], room()[1] * 3]))
+    row, column = pixel_of(BALLS[0][0])
+    arguments = ["composite", "cube.obj", "--light=light.json", "--background=room.png", "--depth=layers.exr:G"]
+    report = quick.json(*arguments, f"--at={column},{row}", "--spp=1", "-o", "out.png")
     assert np.linalg.norm(report["position"] - BALLS[0][0]) == pytest.approx(BALLS[0][1], abs=0.05)

@@ -197,6 +197,7 @@ def test_a_video_gets_every_frame(on_vulkan):
 def test_refusals_name_the_cause_and_write_nothing(on_vulkan, tensorpass):
     assert "none.glb: cannot read" in on_vulkan.refusal("render", "none.glb", "-o", "a.png")
     assert "albedo" in on_vulkan.refusal(*RENDER, "-o", "a.png", "-o", "shine=b.png")
+    assert "two outputs" in on_vulkan.refusal(*RENDER, "-o", "a.png", "-o", "depth=./a.png")
     assert "use .png" in on_vulkan.refusal(*RENDER, "-o", "a.png", "-o", "b.bmp")
     assert "nothing to compare" in on_vulkan.refusal(*RENDER, "-o", "comparison=a.png")
     assert "cannot render 65536x1" in on_vulkan.refusal(*RENDER[:2], "--size", "65536x1", "-o", "a.png")

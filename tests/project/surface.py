@@ -48,7 +48,8 @@ def python_members(name, node):
         arguments = node.args
         yield name, [each.arg for each in arguments.args] + [f"-{each.arg}" for each in arguments.kwonlyargs]
         return
-    yield name, [each.target.id for each in node.body if isinstance(each, ast.AnnAssign)]
+    fields = [each.target.id for each in node.body if isinstance(each, ast.AnnAssign)]
+    yield name, [each for each in fields if not each.startswith("_")]
     for method in (each for each in node.body if isinstance(each, ast.FunctionDef)):
         is_made_by_users = method.name == "__init__" and node.name != "Pass"
         if is_made_by_users or not method.name.startswith("_"):
