@@ -1,7 +1,6 @@
 """A virtual X11 screen, and a program's window on it, driven as a user would."""
 
 import os
-import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -28,9 +27,6 @@ class Screen:
     def __init__(self, width=1000, height=700):
         reader, writer = os.pipe()
         command = ["Xvfb", "-displayfd", str(writer), "-nolisten", "tcp", "-screen", "0", f"{width}x{height}x24"]
-        # conda-forge's Xvfb installs a folder over the link by which it would find these.
-        keymaps = Path(shutil.which("Xvfb")).parents[1] / "share/xkeyboard-config-2"
-        command += ["-xkbdir", keymaps] if keymaps.is_dir() else []
         self.server = subprocess.Popen(command, pass_fds=[writer])
         os.close(writer)
         with open(reader) as pipe:
