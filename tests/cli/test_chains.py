@@ -340,9 +340,8 @@ def test_past_frames_take_the_present_ones_exposure(tensorpass, past, expected):
 def test_the_exposure_of_data_is_undone(tensorpass):
     identity()
     stage = '[[stages]]\nmodel = "m.onnx"\n'
-    Path("p.toml").write_text(
-        f'{stage}inputs.x = {{ {DATA}, exposure = 2 }}\n{stage}inputs.x = {{ image = "y", {DATA} }}\noutputs.y.buffer = "z"'
-    )
+    shown = f'{stage}inputs.x = {{ image = "y", {DATA} }}\noutputs.y.buffer = "z"'
+    Path("p.toml").write_text(f"{stage}inputs.x = {{ {DATA}, exposure = 2 }}\n{shown}")
     write_exr("in.exr", noise(2, 2, 3))
     tensorpass("run", "p.toml", "-i", "in.exr", "-o", "z.npy")
     assert_allclose(read_tensor("z.npy"), noise(2, 2, 3), atol=1e-6)
