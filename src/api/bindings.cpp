@@ -127,14 +127,10 @@ void check_formats(const Side& side, bool is_output, const PortTexels& declared,
 
 // An image whose size follows another's, as by a zoom, takes the size that it must have.
 void follow_frame(const Graph& graph, std::span<const size_t> unlisted, std::span<PortBinding> inputs) {
-  std::vector<int64_t> symbols(graph.symbols.size(), 1);
-  for (size_t index = inputs.size(); index-- > 0;) {
-    const Shape& shape = graph[graph.inputs[index].value].shape;
-    for (size_t axis = 0; axis < std::min(shape.size(), inputs[index].rank); ++axis) {
-      const Dim::Form form = shape[axis].form();
-      if (form.kind == Dim::Kind::Symbol) symbols[form.value] = inputs[index].extents[axis];
-    }
-  }
+  std::vector<std::span<const int64_t>> shapes(inputs.size());
+  std::ranges::transform(inputs, shapes.begin(), &PortBinding::shape);
+  std::vector<int64_t> symbols(graph.symbols.size());
+  find_symbols(graph, shapes, symbols);
   for (const size_t index : unlisted) {
     const Shape& shape = graph[graph.inputs[index].value].shape;
     for (const size_t axis : {2, 3}) {

@@ -1,10 +1,10 @@
 // Reductions, large pools, matrix products and direct convolutions as sums of terms.
 #include "codegen/loop_body.h"
 
-#include "plan/graph_facts.h"
-
 #include <algorithm>
 #include <limits>
+
+#include "plan/graph_facts.h"
 
 namespace tensorpass::compiler {
 namespace {

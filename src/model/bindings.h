@@ -184,5 +184,8 @@ using ShapeProbe = std::function<std::optional<std::vector<Extents>>(std::span<c
 // only then. Serves lower_pass's graph, rewritten or not, given a shape for each of the host's ports.
 void solve_symbols(const Graph& graph, std::span<const std::span<const int64_t>> input_shapes,
                    std::span<int64_t> symbols);
+// The same, with no check of the shapes.
+void find_symbols(const Graph& graph, std::span<const std::span<const int64_t>> input_shapes,
+                  std::span<int64_t> symbols);
 
 }  // namespace tensorpass

@@ -137,10 +137,14 @@ std::vector<PortInfo> output_ports(std::span<const PassStage> stages) {
   return ports;
 }
 
-void solve_symbols(const Graph& graph, InputShapes input_shapes, std::span<int64_t> symbols) {
+void find_symbols(const Graph& graph, InputShapes input_shapes, std::span<int64_t> symbols) {
   for (size_t symbol = 0; symbol < graph.symbols.size(); ++symbol) {
     symbols[symbol] = find_symbol(graph, input_shapes, symbol, symbols);
   }
+}
+
+void solve_symbols(const Graph& graph, InputShapes input_shapes, std::span<int64_t> symbols) {
+  find_symbols(graph, input_shapes, symbols);
   const auto has_value = [&](const Dim& dim, int64_t extent) { return dim.evaluate(symbols) == extent; };
   for (size_t index = 0; index < input_shapes.size(); ++index) {
     const Port& port = graph.inputs[index];
