@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
-from unittest import mock
 
 from tensorpass._arrays import Array, import_torch
 from tensorpass._errors import UnavailableError
@@ -40,6 +39,8 @@ def _traceable(network: Network) -> Any:
 @contextmanager
 def quietly() -> Iterator[None]:
     """The exporters warn of what might go wrong. The check finds what did."""
+    from unittest import mock  # slow to import, and only an export needs it
+
     torch = import_torch()
     # The tracer prints its whole graph whenever it fails, and has no switch for that.
     with warnings.catch_warnings(), torch.no_grad(), mock.patch.object(torch._C, "_jit_onnx_log", create=True):
