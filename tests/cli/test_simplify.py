@@ -273,6 +273,7 @@ def test_refusals_name_the_cause_and_write_nothing(on_vulkan):
     assert "give --scene" in refusal(MARBLE, *FRAMES)
     assert 'did you mean "floor"' in refusal(MARBLE, *ON_CORNER, "--material", "flor")
     assert 'did you mean "half"' in refusal(MARBLE, "--means", "halfs")
+    assert "would be overwritten" in on_vulkan.refusal("simplify", material("", "original.glsl"), "-o", ".")
     assert "give it to --material" in on_vulkan.refusal(*RENDER, "--pass", FIRST_RELEASE, "-o", "a.png")
     assert "--mode raster" in on_vulkan.refusal(*RENDER, "--material", material(""), "--mode", "path", "-o", "a.png")
 
