@@ -92,13 +92,10 @@ void note_warnings(std::span<const std::string> warnings, BakeReport& report) {
 studio::BakeSource open_for_baking(BakeReport& report) {
   const kit::ReadLog inputs;
   studio::BakeSource source = studio::open_source(report.scene);
-  refuse_to_replace(report.output, inputs.paths);
-  for (const std::string& input : inputs.paths) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(tensorpass::native_path(input), tensorpass::native_path(report.picture), ignored)) {
-      kit::refuse("{}: the report's picture would replace an input\n  give --picture another name", input);
-    }
-  }
+  const InputFiles files(inputs.paths);
+  files.protect_from(report.output);
+  if (const auto input = files.replaced_by(report.picture))
+    kit::refuse("{}: the report's picture would replace an input\n  give --picture another name", *input);
   for (const std::string& output : {report.output, report.picture}) {
     if (output.empty()) continue;
     const kit::PendingFile trial(output);

@@ -32,8 +32,8 @@ Json identify_file(const std::string& path) {
 
 // These two formats keep a scene's data in other files.
 Json identify_scene(const std::string& path) {
-  Json identity = identify_file(path);
-  if (const std::string kind = kit::lowercase_extension(path); kind != ".gltf" && kind != ".obj") return identity;
+  const std::string kind = kit::lowercase_extension(path);
+  if (kind != ".gltf" && kind != ".obj") return identify_file(path);
   std::vector<std::string> files;
   {
     const kit::ReadLog read;
@@ -44,8 +44,8 @@ Json identify_scene(const std::string& path) {
   for (const std::string& file : files) {
     if (tensorpass::file_exists(file)) digests.insert(tensorpass::digest({kit::as_text(kit::read_file(file))}));
   }
-  identity["digest"] = tensorpass::digest({fmt::format("{}", fmt::join(digests, ""))});
-  return identity;
+  return {{"name", tensorpass::file_name(path)},
+          {"digest", tensorpass::digest({fmt::format("{}", fmt::join(digests, ""))})}};
 }
 
 Json describe_sampling(const render::Settings& settings) {

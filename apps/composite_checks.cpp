@@ -25,14 +25,11 @@ bool has_red_above(const kit::Device& device, const render::FrameImage& image, f
 
 }  // namespace
 
-void warn_of_depth_off_the_ground(const kit::Device& device, const FootageOptions& options,
-                                  const studio::Backdrop& backdrop) {
-  if (!backdrop.depth) return;
-  const studio::LightFile file = studio::read_light_file(options.light);
-  if (!file.ground) return;
-  const studio::Pinhole& camera = backdrop.camera;
-  const studio::DepthSensor sensor = options.depth.sensor(backdrop.depth->size, camera.intrinsics.size);
-  const studio::DepthMap depth = studio::DepthRegistration(device).run(*backdrop.depth, sensor, camera.intrinsics);
+void warn_of_depth_off_the_ground(const FootageOptions& options, const Footage& footage) {
+  const studio::LightFile& file = footage.light_file();
+  if (!footage.backdrop().depth || !file.ground) return;
+  const studio::Pinhole& camera = footage.backdrop().camera;
+  const studio::DepthMap depth = footage.registered_depth();
   const studio::DepthMap ground = studio::depth_of_ground(camera, file.ground->point.y, 64);
   const glm::vec3 seen = glm::inverse(camera.world_from_camera) * glm::vec4(file.ground->point, 1);
   const glm::vec2 spot = camera.intrinsics.pixel_of(seen) / glm::vec2(camera.intrinsics.size);
@@ -40,8 +37,7 @@ void warn_of_depth_off_the_ground(const kit::Device& device, const FootageOption
   std::vector<float> ratios, at_spot;
   for (uint32_t index = 0; index < ground.metres.size(); ++index) {
     const glm::vec2 uv = (glm::vec2(index % ground.size.x, index / ground.size.x) + 0.5F) / glm::vec2(ground.size);
-    const float ratio =
-        depth.at(uv * glm::vec2(depth.size)) / (ground.metres[index] * file.metres_per_unit.value_or(1));
+    const float ratio = depth.at(uv * glm::vec2(depth.size)) / ground.metres[index];
     if (!std::isnormal(ratio)) continue;
     ratios.push_back(ratio);
     if (seen.z < 0 && glm::distance(uv, spot) < 0.05F) at_spot.push_back(ratio);

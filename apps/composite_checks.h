@@ -6,8 +6,7 @@
 namespace app {
 
 // If the depth is far from the light file's ground, as it is in the wrong unit. Call it on the first frame.
-void warn_of_depth_off_the_ground(const kit::Device& device, const FootageOptions& options,
-                                  const studio::Backdrop& backdrop);
+void warn_of_depth_off_the_ground(const FootageOptions& options, const Footage& footage);
 
 // Finds whether depth hides the character in every frame that it is in.
 class HiddenWatch {

@@ -38,7 +38,7 @@ void composite_command(const CompositeOptions& options) {
   const kit::Device& device = *host.device();
   announce_device(host, options.pass);
   Footage footage(device, options.footage);
-  warn_of_depth_off_the_ground(device, options.footage, footage.backdrop());
+  warn_of_depth_off_the_ground(options.footage, footage);
   const auto character = upload_scene(device, std::move(loaded), options.scene);
   const std::vector<uint32_t> animations = render::choose_animations(character->scene(), options.scene.animations);
   const studio::Placement placement = footage.place(character->bounds());
@@ -56,8 +56,7 @@ void composite_command(const CompositeOptions& options) {
   const InputFiles inputs(read->paths);
   read.reset();
   const uint64_t expected = options.frames != 0 ? options.frames : footage.pictures().estimated_count();
-  CompositeOutputs outputs(options.outputs, options.footage, renderer, footage.pictures().video_like_it(rate), inputs,
-                           expected);
+  CompositeOutputs outputs(options.outputs, renderer, footage.pictures().video_like_it(rate), inputs, expected);
 
   const render::Bounds& bounds = character->bounds();
   CompositeReport report{device_name(host), {}, placement.position, placement.scale * (bounds.high.y - bounds.low.y)};
@@ -73,7 +72,7 @@ void composite_command(const CompositeOptions& options) {
       log.add(renderer.render(shot));
       report.lights.push_back(footage.backdrop().light);
       if (!options.footage.depth.path.empty()) hidden.look(device, renderer.images());
-      outputs.take_background(footage.backdrop());
+      outputs.take_background(footage);
       const bool is_last = report.lights.size() == most || !footage.advance();
       outputs.write(device, frame, is_last);
       progress.advance();

@@ -3,28 +3,19 @@
 
 #include <algorithm>
 
-#include "apps/run_outputs.h"
 #include "kit/files/picture.h"
 
 namespace app {
-namespace {
 
-bool has_more_than_8_bit_color(const kit::Image& image) {
-  return image.has_alpha() || image.type != kit::SampleType::U8;
-}
-
-}  // namespace
-
-CompositeOutputs::CompositeOutputs(std::span<const std::string> arguments, const FootageOptions& footage,
-                                   const render::Renderer& renderer, const kit::VideoOptions& video,
-                                   const InputFiles& inputs, uint64_t frames)
-    : renderer_(renderer), inputs_(inputs), is_video_(kit::is_video_path(footage.background)) {
+CompositeOutputs::CompositeOutputs(std::span<const std::string> arguments, const render::Renderer& renderer,
+                                   const kit::VideoOptions& video, const InputFiles& inputs, uint64_t frames)
+    : renderer_(renderer), inputs_(inputs) {
   const render::FrameImages images = renderer.images();
   std::vector<std::string> names;
   for (const auto& entry : images) names.push_back(entry.first);
   for (const std::string& argument : arguments) {
     NamedPath target = parse_named_path(argument, names);
-    refuse_to_replace(target.path, std::array{footage.background, footage.depth.path});
+    inputs.protect_from(target.path);
     if (target.name.empty()) target.name = result_name(renderer);
     kit::VideoOptions own = video;
     if (target.name != "color" && target.name != result_name(renderer)) own.color = {};
@@ -32,8 +23,6 @@ CompositeOutputs::CompositeOutputs(std::span<const std::string> arguments, const
   }
   for (RenderOutput& output : outputs_) output.protect(inputs, frames);
   refuse_shared_files(outputs_, frames);
-  const auto keeps = [this](const RenderOutput& output) { return keeps_background(output); };
-  if (!is_video_ && std::ranges::any_of(outputs_, keeps)) files_.emplace(footage.background);
 }
 
 bool CompositeOutputs::keeps_background(const RenderOutput& output) const {
@@ -43,14 +32,12 @@ bool CompositeOutputs::keeps_background(const RenderOutput& output) const {
          (extension == ".png" || extension == ".exr");
 }
 
-void CompositeOutputs::take_background(const studio::Backdrop& backdrop) {
-  const kit::Image& photo = backdrop.photo;
-  if (files_) {
-    const std::optional<FrameSource::Frame> frame = files_->next();
-    if (!frame) return;  // a still stands for every frame
-    background_ = kit::read_image(frame->name);
-    if (!has_more_than_8_bit_color(*background_)) background_.reset();
-  } else if (is_video_ && photo.type != kit::SampleType::U8) {
+void CompositeOutputs::take_background(const Footage& footage) {
+  if (std::ranges::none_of(outputs_, [this](const RenderOutput& output) { return keeps_background(output); })) return;
+  const kit::Image& photo = footage.backdrop().photo;
+  if (!footage.pictures().is_video()) {
+    if (!background_ || !footage.pictures().is_still()) background_ = footage.exact_picture();
+  } else if (photo.type != kit::SampleType::U8) {
     // Halves hold all of a video's 10 bits.
     constexpr kit::SampleType kDeep = kit::SampleType::U16;
     background_ =

@@ -12,12 +12,11 @@ class CompositeOutputs {
  public:
   // Each argument is "[NAME=]PATH". Refuses those that, within `frames`, would write over an input or each other. The
   // renderer and the inputs must outlive this.
-  CompositeOutputs(std::span<const std::string> arguments, const FootageOptions& footage,
-                   const render::Renderer& renderer, const kit::VideoOptions& video, const InputFiles& inputs,
-                   uint64_t frames);
+  CompositeOutputs(std::span<const std::string> arguments, const render::Renderer& renderer,
+                   const kit::VideoOptions& video, const InputFiles& inputs, uint64_t frames);
 
   // After the frame is rendered, and while the footage is still on it.
-  void take_background(const studio::Backdrop& backdrop);
+  void take_background(const Footage& footage);
   void write(const kit::Device& device, int frame, bool is_last);
 
   std::vector<std::string> paths() const;
@@ -29,8 +28,6 @@ class CompositeOutputs {
   const render::Renderer& renderer_;
   const InputFiles& inputs_;
   std::vector<RenderOutput> outputs_;
-  bool is_video_;
-  std::optional<FrameSource> files_;  // the compositor's copy of a picture is rounded to halves, so they are read again
   std::optional<kit::Image> background_;  // as its file has it; nothing if that is opaque and of 8 bits
 };
 

@@ -17,7 +17,7 @@ class Playback {
         options_(options),
         footage_(std::make_unique<Footage>(character.device(), options)),
         compositor_(footage_->make_compositor(character, footage_->place(character.bounds()))) {
-    warn_of_depth_off_the_ground(character.device(), options, footage_->backdrop());
+    warn_of_depth_off_the_ground(options, *footage_);
   }
 
   bool shows(const render::GpuScene& character) const { return &character == &character_; }

@@ -153,8 +153,9 @@ FitInputs read_fit_inputs(const FitArguments& arguments, const render::Scene* sc
   double first_exposure = 0;
   for (size_t index = 0; index < count; ++index) {
     const std::string& path = arguments.photos[index];
-    const kit::Bytes bytes = kit::read_file(kit::split_layer(path).path);
-    const kit::Image image = kit::decode_layer(bytes, kit::split_layer(path));
+    const kit::LayerPath file = kit::split_layer(path);
+    const kit::Bytes bytes = kit::read_file(file.path);
+    const kit::Image image = kit::decode_layer(bytes, file);
     studio::Observation& observation = inputs.observations.emplace_back(studio::Observation{to_photo(image, path)});
     studio::Photo& photo = observation.photo;
     add_mask(photo, image, arguments.masks.empty() ? "" : arguments.masks[index]);

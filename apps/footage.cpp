@@ -199,6 +199,10 @@ bool Footage::read_frame() {
     backdrop_.light =
         tracker_->update(to_photo(*frame->image, frame->name), backdrop_.camera, [this] { return probe_surface(); });
   }
+  if (frame && !pictures_.is_video()) {
+    const bool is_plain = !frame->image->has_alpha() && frame->image->type == kit::SampleType::U8;
+    exact_picture_ = is_plain ? std::nullopt : std::move(frame->image);
+  }
   return true;
 }
 

@@ -31,6 +31,7 @@ class FrameSource {
   explicit FrameSource(const std::string& path);
 
   bool is_still() const { return is_still_; }
+  bool is_video() const { return video_ != nullptr; }
   uint64_t estimated_count() const { return video_ ? video_->info().frame_count : files_.size(); }
   std::optional<kit::FrameRate> rate() const { return video_ ? std::optional(video_->info().rate) : std::nullopt; }
   // With its sound, the shape of its pixels and its colour tags, if it is a video.
@@ -61,6 +62,11 @@ class Footage {
 
   const FrameSource& pictures() const { return pictures_; }
   const studio::Backdrop& backdrop() const { return backdrop_; }
+  const studio::LightFile& light_file() const { return file_; }
+  // The picture as its file has it, if that has alpha or over 8 bits: the backdrop's copy is rounded to halves.
+  const std::optional<kit::Image>& exact_picture() const { return exact_picture_; }
+  // In the world's units and the camera's view. It is empty if the frame has none.
+  studio::DepthMap registered_depth() const;
   // Moves to the next frame, or gives false after the last. A still picture never ends.
   bool advance();
 
@@ -74,8 +80,6 @@ class Footage {
   bool read_frame();
   studio::Pinhole camera_for(glm::uvec2 size) const;
   void read_depth();
-  // In the world's units and the camera's view. It is empty if the frame has none.
-  studio::DepthMap registered_depth() const;
   studio::DepthMap probe_surface() const;
   glm::vec3 point_under(glm::vec2 pixel) const;
 
@@ -88,6 +92,7 @@ class Footage {
   studio::DepthSensor sensor_;
   std::optional<studio::LightTracker> tracker_;
   studio::Backdrop backdrop_;
+  std::optional<kit::Image> exact_picture_;
   size_t frame_ = 0;
 };
 

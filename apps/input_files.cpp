@@ -6,9 +6,9 @@
 #include "apps/run_inputs.h"
 #include "base/path.h"
 #include "kit/files/file.h"
+#include "kit/files/layer.h"
 
 namespace app {
-namespace {
 
 // Folders that are missing are made for an output, so "new/../a.png" is "a.png". That may in turn be a link.
 std::filesystem::path resolved_file(const std::string& path) {
@@ -18,10 +18,9 @@ std::filesystem::path resolved_file(const std::string& path) {
                               ignored);
 }
 
-}  // namespace
-
 InputFiles::InputFiles(std::span<const std::string> paths) {
-  for (const std::string& path : paths) {
+  for (const std::string& given : paths) {
+    const std::string path = kit::split_layer(given).path;
     std::error_code ignored;
     if (!std::filesystem::exists(tensorpass::native_path(path), ignored)) continue;
     given_.emplace(resolved_file(path), path);
@@ -30,15 +29,19 @@ InputFiles::InputFiles(std::span<const std::string> paths) {
   given_.erase(std::filesystem::path());
 }
 
-void InputFiles::protect_from(const std::string& output) const {
+std::optional<std::string> InputFiles::replaced_by(const std::string& output) const {
   const std::filesystem::path file = resolved_file(output);
   auto input = given_.find(file);
   if (std::error_code error; std::filesystem::hard_link_count(file, error) > 1 && !error) {
     input = std::ranges::find_if(
         given_, [&](const auto& each) { return std::filesystem::equivalent(each.first, file, error); });
   }
-  if (input != given_.end())
-    kit::refuse("{}: the output would replace an input\n  give the output another name", input->second);
+  return input != given_.end() ? std::optional(input->second) : std::nullopt;
+}
+
+void InputFiles::protect_from(const std::string& output) const {
+  if (const auto input = replaced_by(output))
+    kit::refuse("{}: the output would replace an input\n  give the output another name", *input);
 }
 
 void protect_pass_from(const std::string& output, const std::string& pass, std::string_view what,

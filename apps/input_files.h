@@ -3,19 +3,25 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace app {
 
+// Without links and dots. It need not exist.
+std::filesystem::path resolved_file(const std::string& path);
+
 // For checking many outputs against many inputs.
 class InputFiles {
  public:
-  // A folder stands for its frames too. Paths at which there is nothing are ignored.
+  // A folder stands for its frames too, and a layer for its file. Paths at which there is nothing are ignored.
   explicit InputFiles(std::span<const std::string> paths);
 
-  // Refuses an output that is one of them, under whatever name.
+  // The one that the output is, under whatever name.
+  std::optional<std::string> replaced_by(const std::string& output) const;
+  // Refuses an output that is one of them.
   void protect_from(const std::string& output) const;
 
  private:

@@ -111,19 +111,15 @@ std::string result_name(const render::Renderer& renderer) {
 }
 
 void refuse_shared_files(std::span<const RenderOutput> outputs, uint64_t frames) {
-  namespace fs = std::filesystem;
-  std::map<fs::path, const RenderOutput*> writers;
+  if (outputs.size() < 2) return;
+  std::map<std::string, const RenderOutput*> writers;
   for (const RenderOutput& output : outputs) {
-    std::error_code error;
-    const fs::path given = fs::absolute(tensorpass::native_path(output.target().path), error);
-    const fs::path real = fs::weakly_canonical(given, error);
-    const std::string pattern = tensorpass::utf8_path(error ? given : real);
+    const std::filesystem::path real = resolved_file(output.target().path);
+    const std::string pattern = real.empty() ? output.target().path : tensorpass::utf8_path(real);
     for (uint64_t frame = 0; frame < std::max<uint64_t>(frames, 1); ++frame) {
-      if (writers
-              .emplace(tensorpass::native_path(numbered(pattern, static_cast<int>(frame)).value_or(pattern)), &output)
-              .first->second != &output) {
+      const std::string file = numbered(pattern, static_cast<int>(frame)).value_or(pattern);
+      if (writers.emplace(file, &output).first->second != &output)
         kit::refuse("{}: two outputs would be written here\n  give each its own file", output.target().path);
-      }
     }
   }
 }

@@ -28,8 +28,8 @@ class RenderOutput {
   void write(const kit::Device& device, int frame, bool is_last);
 
   const NamedPath& target() const { return target_; }
-  // Of the last picture written.
   std::string file_of_frame(int frame) const;
+  // Of the last picture written.
   Size size() const { return size_; }
 
  private:

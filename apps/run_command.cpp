@@ -128,7 +128,7 @@ void run_command(const RunOptions& options) {
   Inputs inputs(job.inputs, kit::take(job.model.ports(TP_INPUT)), ArrayShapes::Any);
   const Ports output_ports = kit::take(job.model.ports(TP_OUTPUT));
   std::vector<std::string> paths{options.path};
-  for (const NamedPath& given : job.inputs) paths.push_back(kit::split_layer(given.path).path);
+  for (const NamedPath& given : job.inputs) paths.push_back(given.path);
   const InputFiles input_files(paths);
   std::vector<Output> outputs;
   for (const NamedPath& given : job.outputs)

@@ -275,10 +275,7 @@ std::vector<std::string> frame_files(const std::string& path) {
   if (!is_folder(folder)) return {};
   std::vector<std::string> files = list_folder(folder).files;
   if (layer.empty()) return files;
-  for (std::string& file : files) {
-    kit::read_file_start(file, 0);  // so that a ReadLog has its real path, to protect it from outputs
-    file += ":" + layer;
-  }
+  for (std::string& file : files) file += ":" + layer;
   return files;
 }
 

@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "base/path.h"
-#include "kit/files/layer.h"
 #include "kit/files/npy.h"
 #include "kit/files/picture.h"
 
@@ -55,9 +54,7 @@ bool is_output_folder(const std::string& path) {
 }
 
 void refuse_to_replace(const std::string& output, std::span<const std::string> inputs) {
-  std::vector<std::string> paths;
-  for (const std::string& input : inputs) paths.push_back(kit::split_layer(input).path);
-  InputFiles(paths).protect_from(output);
+  InputFiles(inputs).protect_from(output);
 }
 
 kit::FrameRate frame_rate(double frames_per_second) {
